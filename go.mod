@@ -1,0 +1,3 @@
+module github.com/golaunch/golaunch
+
+go 1.26.0
