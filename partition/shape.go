@@ -1,0 +1,184 @@
+package partition
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Limits of one job.
+const (
+	MaxLocales        = 1 << 20
+	MaxNodes          = 1 << 16
+	MaxLocalesPerNode = 1 << 13
+)
+
+// unit is what a suffix makes each locale out of.
+type unit string
+
+const (
+	unitShare  unit = "" // an equal share of the node's cores
+	unitSocket unit = "socket"
+	unitNUMA   unit = "numa"
+	unitLLC    unit = "llc"
+	unitCore   unit = "core"
+	unitGPU    unit = "gpu"
+	unitNIC    unit = "nic"
+)
+
+// Shape is a parsed -nl argument. The zero value stands for its absence.
+type Shape struct {
+	locales int // of a bare count
+	nodes   int // before the x
+	perNode int // after the x; 0 if left out
+	unit    unit
+}
+
+// ParseShape reads "8", "2x4", "2x", "2x4numa" or "2xgpu". Letter case and
+// surrounding spaces do not matter.
+func ParseShape(text string) (Shape, error) {
+	shape, err := parseShape(strings.ToLower(strings.TrimSpace(text)))
+	if err != nil {
+		return Shape{}, fmt.Errorf("-nl %.40q: %w", text, err)
+	}
+	return shape, nil
+}
+
+func parseShape(text string) (shape Shape, err error) {
+	const forms = "write LOCALES (8), NODESxLOCALES (2x4) or NODESx[LOCALES]SUFFIX (2x4numa, 2xgpu)"
+	first, rest := cutDigits(text)
+	if first == "" {
+		return Shape{}, fmt.Errorf("it must start with a positive whole number; %s", forms)
+	}
+	if rest == "" {
+		shape.locales, err = parseCount(first, "locales", MaxLocales)
+		return shape, err
+	}
+	rest, hasNodes := strings.CutPrefix(strings.TrimSpace(rest), "x")
+	if !hasNodes {
+		if u, ok := parseUnit(rest); ok {
+			return Shape{}, fmt.Errorf("a suffix needs a node count; did you mean 1x%.20s%s?", first, u)
+		}
+		return Shape{}, fmt.Errorf("unexpected %.20q; %s", rest, forms)
+	}
+	if shape.nodes, err = parseCount(first, "nodes", MaxNodes); err != nil {
+		return Shape{}, err
+	}
+	second, suffix := cutDigits(strings.TrimSpace(rest))
+	if second != "" {
+		if shape.perNode, err = parseCount(second, "locales on one node", MaxLocalesPerNode); err != nil {
+			return Shape{}, err
+		}
+	}
+	if total := shape.nodes * shape.perNode; total > MaxLocales {
+		return Shape{}, tooMany(total, "locales", MaxLocales)
+	}
+	suffix = strings.TrimSpace(suffix)
+	var known bool
+	if shape.unit, known = parseUnit(suffix); known {
+		return shape, nil
+	}
+	if suffix[0] < 'a' || suffix[0] > 'z' {
+		return Shape{}, fmt.Errorf("unexpected %.20q; %s", suffix, forms)
+	}
+	if shape.unit, known = guessUnit(suffix); known {
+		return Shape{}, fmt.Errorf("unknown suffix %.20q; did you mean %s?", suffix, shape)
+	}
+	return Shape{}, fmt.Errorf("unknown suffix %.20q; use socket, numa, llc, core, gpu or nic", suffix)
+}
+
+func cutDigits(text string) (digits, rest string) {
+	rest = strings.TrimLeft(text, "0123456789")
+	return text[:len(text)-len(rest)], rest
+}
+
+func parseCount(digits, what string, limit int) (int, error) {
+	count, err := strconv.Atoi(digits)
+	if err != nil || count > limit {
+		return 0, fmt.Errorf("%.20s %s are past the limit of %d", digits, what, limit)
+	}
+	if count == 0 {
+		return 0, fmt.Errorf("the number of %s must be at least 1", what)
+	}
+	return count, nil
+}
+
+func tooMany(count int, what string, limit int) error {
+	return fmt.Errorf("%d %s are past the limit of %d", count, what, limit)
+}
+
+func parseUnit(suffix string) (unit, bool) {
+	switch u := unit(suffix); u {
+	case "s":
+		return unitSocket, true
+	case "c":
+		return unitCore, true
+	case unitShare, unitSocket, unitNUMA, unitLLC, unitCore, unitGPU, unitNIC:
+		return u, true
+	}
+	return unitShare, false
+}
+
+// guessUnit finds the suffix that a user meant, by another tool's name for it
+// or by spelling.
+func guessUnit(suffix string) (unit, bool) {
+	switch strings.TrimSuffix(suffix, "s") {
+	case "package", "pack", "pkg":
+		return unitSocket, true
+	case "n", "node", "numanode", "nm", "ldom", "mem":
+		return unitNUMA, true
+	case "l", "l2", "l3", "l3cache", "cache", "ccx", "ccd":
+		return unitLLC, true
+	case "cpu", "pu", "thread":
+		return unitCore, true
+	case "g", "cuda", "device":
+		return unitGPU, true
+	case "net", "hca", "ib":
+		return unitNIC, true
+	}
+	best, fewest := unitShare, 3
+	for _, u := range []unit{unitSocket, unitNUMA, unitCore, unitGPU, unitNIC, unitLLC} {
+		if len(suffix) > len(u)+2 {
+			continue
+		}
+		if edits := editDistance(suffix, string(u)); edits < fewest && edits < len(suffix) {
+			best, fewest = u, edits
+		}
+	}
+	return best, best != unitShare
+}
+
+// editDistance counts the letters to add, drop or change to turn a into b.
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
+
+// IsZero reports whether -nl was absent.
+func (s Shape) IsZero() bool { return s == Shape{} }
+
+// String returns the shape in a form that ParseShape reads, or "" for the zero Shape.
+func (s Shape) String() string {
+	switch {
+	case s.IsZero():
+		return ""
+	case s.nodes == 0:
+		return strconv.Itoa(s.locales)
+	case s.perNode == 0:
+		return fmt.Sprintf("%dx%s", s.nodes, s.unit)
+	}
+	return fmt.Sprintf("%dx%d%s", s.nodes, s.perNode, s.unit)
+}

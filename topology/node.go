@@ -1,0 +1,90 @@
+// Package topology describes one node: the cores that a job may use, how they
+// group into caches, NUMA domains and sockets, and the GPUs and NICs near them.
+//
+// [Probe] reads the running machine. [Load] reads hwloc XML, a saved node, a
+// copy of sysfs or an hwloc synthetic description.
+package topology
+
+// Node is what a job may use of one machine. Its JSON form is the saved
+// topology, format 1. Treat a Node as read-only: plans share its slices.
+type Node struct {
+	Model string // of the CPU, for display; may be empty
+	Cores []Core // in topology order: each socket, NUMA domain and cache is one run where they nest
+	GPUs  []GPU  // by PCI address
+	NICs  []NIC  // by PCI address
+}
+
+// Unknown is the NUMA domain or cache of a core that the source puts in none.
+const Unknown = -1
+
+// Core is a physical core with at least one allowed hardware thread.
+type Core struct {
+	CPUs   CPUSet `json:"cpus"`
+	Socket int    `json:"socket"` // counted from 0 in topology order
+	NUMA   int    `json:"numa"`   // the kernel's node number, or Unknown
+	LLC    int    `json:"llc"`    // the L3, else the L2, counted from 0; or Unknown
+	Kind   Kind   `json:"kind"`
+}
+
+// Kind tells the cores of a hybrid CPU apart.
+type Kind string
+
+// All cores of a CPU that is not hybrid are performance cores.
+const (
+	Performance Kind = "performance"
+	Efficiency  Kind = "efficiency"
+)
+
+// Vendor is the maker of a GPU, which decides how a process is confined to it.
+type Vendor string
+
+// The GPU vendors that have a visible-device variable.
+const (
+	NVIDIA Vendor = "nvidia"
+	AMD    Vendor = "amd"
+)
+
+// GPU is a compute device, or one MIG instance of it.
+type GPU struct {
+	PCI    string `json:"pci"`
+	Vendor Vendor `json:"vendor"`
+	UUID   string `json:"uuid"` // "GPU-..." or "MIG-..."; may be empty
+	CPUs   CPUSet `json:"cpus"` // the allowed CPUs near it, or all of them if unknown
+	// Index is the device's number on the whole node, before any inherited
+	// visible-device list: CUDA's with CUDA_DEVICE_ORDER=PCI_BUS_ID, or ROCr's.
+	// The MIG instances of one device share it.
+	Index  int    `json:"index"`
+	Model  string `json:"model,omitempty"`
+	Memory uint64 `json:"memory,omitempty"` // bytes; 0 if unknown
+}
+
+// NIC is a PCI network or fabric controller.
+type NIC struct {
+	PCI   string   `json:"pci"`
+	Name  string   `json:"name"` // such as "mlx5_0" or "eth0"; may be empty
+	CPUs  CPUSet   `json:"cpus"` // the allowed CPUs near it, or all of them if unknown
+	Class NICClass `json:"class"`
+	Speed int      `json:"speed,omitempty"` // of its PCI link in MB/s; 0 if unknown
+	Down  bool     `json:"down,omitempty"`  // known to have no link
+	Model string   `json:"model,omitempty"`
+}
+
+// NICClass is the sort of network that a NIC serves.
+type NICClass string
+
+// The classes, from the fastest.
+const (
+	Fabric   NICClass = "fabric"   // InfiniBand, Omni-Path, Slingshot, EFA
+	RDMA     NICClass = "rdma"     // Ethernet with RoCE or iWARP
+	Ethernet NICClass = "ethernet" // plain Ethernet
+	OtherNIC NICClass = "other"    // wireless and the like
+)
+
+// CPUs returns the CPUs of all the node's cores.
+func (n *Node) CPUs() CPUSet {
+	sets := make([]CPUSet, len(n.Cores))
+	for i, core := range n.Cores {
+		sets[i] = core.CPUs
+	}
+	return CPUSet{}.Union(sets...)
+}
