@@ -3,7 +3,6 @@
 package partition
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/golaunch/golaunch/topology"
@@ -45,5 +44,43 @@ func (e *NodeError) Error() string { return fmt.Sprintf("node %d: %v", e.Node, e
 
 func (e *NodeError) Unwrap() error { return e.Err }
 
-// Make is being written.
-func Make(Request, int, []*topology.Node) (*Plan, error) { return nil, errors.ErrUnsupported }
+// Make plans a job. It takes the topology of each node that the job uses, so
+// len(nodes) is r.Nodes(atHand). Nodes given by the same pointer are planned
+// once. A failure that one node causes is a *NodeError.
+func Make(r Request, atHand int, nodes []*topology.Node) (*Plan, error) {
+	l, err := r.layout(atHand)
+	if err != nil {
+		return nil, err
+	}
+	if len(nodes) != l.nodes {
+		return nil, fmt.Errorf("the job uses %d nodes, but %d topologies were given", l.nodes, len(nodes))
+	}
+
+	type key struct {
+		topology *topology.Node
+		running  int
+	}
+	planned := map[key]*cutNode{}
+	plan := &Plan{Nodes: make([]NodePlan, len(nodes))}
+	var waste wasteTally
+	for i, node := range nodes {
+		k := key{node, l.perNode}
+		if l.locales > 0 {
+			k.running = min(l.perNode, l.locales-plan.Locales)
+		}
+		cut := planned[k]
+		if cut == nil {
+			if cut, err = planNode(node, r, l, k.running); err != nil {
+				return nil, &NodeError{Node: i, Err: err}
+			}
+			planned[k] = cut
+		}
+		plan.Nodes[i] = NodePlan{Topology: node, FirstID: plan.Locales, Partitions: cut.partitions}
+		if plan.Locales += len(cut.partitions); plan.Locales > MaxLocales {
+			return nil, fmt.Errorf("-nl %s gives more locales than the limit of %d", r.Shape, MaxLocales)
+		}
+		waste.add(i, cut)
+	}
+	plan.Warnings = waste.warnings(len(nodes), atHand)
+	return plan, nil
+}
