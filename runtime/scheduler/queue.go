@@ -1,0 +1,102 @@
+package scheduler
+
+import "sync/atomic"
+
+// stack is a lock-free LIFO for many producers and one consumer. The consumer
+// only ever takes the whole list, so there is no ABA problem.
+type stack struct {
+	head atomic.Pointer[Future]
+	_    [120]byte // producers fight over this cache line and its neighbour
+}
+
+// sealed is the head of a stack that takes no more.
+var sealed = new(Future)
+
+// push reports whether the stack took f, and whether it was empty before.
+func (s *stack) push(f *Future) (accepted, first bool) {
+	for {
+		head := s.head.Load()
+		if head == sealed {
+			return false, false
+		}
+		f.next = head
+		if s.head.CompareAndSwap(head, f) {
+			return true, head == nil
+		}
+	}
+}
+
+// detach empties the stack onto the end of batch, newest first, and leaves
+// nil or sealed in its place.
+func (s *stack) detach(batch []*Future, leave *Future) []*Future {
+	if head := s.head.Load(); head == leave || head == sealed {
+		return batch
+	}
+	for f := s.head.Swap(leave); f != nil; {
+		batch = append(batch, f)
+		f, f.next = f.next, nil
+	}
+	return batch
+}
+
+// ranked carries its own key, so that sifting touches no task.
+type ranked struct {
+	priority int
+	order    uint64
+	task     *Future
+}
+
+func (a ranked) before(b ranked) bool {
+	if a.priority != b.priority {
+		return a.priority > b.priority
+	}
+	return a.order < b.order
+}
+
+// maxHeap is private to one manager and takes no lock.
+type maxHeap []ranked
+
+// restore orders the entries that were appended after the first old ones.
+func (h maxHeap) restore(old int) {
+	if len(h)-old > old {
+		for i := len(h)/2 - 1; i >= 0; i-- {
+			h.sink(i, h[i])
+		}
+		return
+	}
+	for i := old; i < len(h); i++ {
+		h.rise(i, h[i])
+	}
+}
+
+func (h *maxHeap) pop() *Future {
+	entries := *h
+	last := len(entries) - 1
+	top, moved := entries[0].task, entries[last]
+	entries[last] = ranked{}
+	*h = entries[:last]
+	if last > 0 {
+		h.sink(0, moved)
+	}
+	return top
+}
+
+func (h maxHeap) rise(i int, entry ranked) {
+	for i > 0 && entry.before(h[(i-1)/2]) {
+		h[i], i = h[(i-1)/2], (i-1)/2
+	}
+	h[i] = entry
+}
+
+func (h maxHeap) sink(i int, entry ranked) {
+	for child := 2*i + 1; child < len(h); child = 2*i + 1 {
+		if child+1 < len(h) && h[child+1].before(h[child]) {
+			child++
+		}
+		if !h[child].before(entry) {
+			break
+		}
+		h[i], i = h[child], child
+	}
+	h[i] = entry
+}
