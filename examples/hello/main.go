@@ -17,6 +17,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	defer locale.Close()
 	fmt.Printf("Hello from locale %d of %d on %s: CPUs %s, GPUs %s\n",
 		locale.ID, locale.NumLocales, locale.Host, locale.CPUs, cmp.Or(strings.Join(locale.GPUs, ","), "none"))
 }
