@@ -54,6 +54,7 @@ type GPU struct {
 	// visible-device list: CUDA's with CUDA_DEVICE_ORDER=PCI_BUS_ID, or ROCr's.
 	// The MIG instances of one device share it.
 	Index  int    `json:"index"`
+	Parent string `json:"parent,omitempty"` // of a MIG instance, the whole device's UUID
 	Model  string `json:"model,omitempty"`
 	Memory uint64 `json:"memory,omitempty"` // bytes; 0 if unknown
 }

@@ -2,7 +2,7 @@
 package report
 
 import (
-	"errors"
+	"bufio"
 	"fmt"
 	"io"
 	"strings"
@@ -49,8 +49,37 @@ type Job struct {
 	Commands []string // ssh or srun lines, already quoted for a shell
 }
 
-// Topology is being written.
-func Topology(io.Writer, Style, []string, []*topology.Node) error { return errors.ErrUnsupported }
+// Topology prints nodes, one for each host. Text folds those that look alike.
+// JSON is the first node's saved form, with all of them under "nodes" if there
+// are several.
+func Topology(w io.Writer, s Style, hosts []string, nodes []*topology.Node) error {
+	out := bufio.NewWriter(w)
+	if s.Format == JSON {
+		if err := topologyJSON(out, hosts, nodes); err != nil {
+			return err
+		}
+	} else {
+		page{out, s.Colour}.topology(hosts, nodes)
+	}
+	return out.Flush()
+}
 
-// Plan is being written.
-func Plan(io.Writer, Style, Job) error { return errors.ErrUnsupported }
+// Plan prints a dry run. Text folds nodes that look alike; JSON lists every locale.
+func Plan(w io.Writer, s Style, j Job) error {
+	out := bufio.NewWriterSize(w, 64<<10)
+	if s.Format == JSON {
+		if err := planJSON(out, j); err != nil {
+			return err
+		}
+	} else {
+		page{out, s.Colour}.plan(j)
+	}
+	return out.Flush()
+}
+
+func (j Job) unset(node, local int) []string {
+	if j.Unset == nil {
+		return nil
+	}
+	return j.Unset(node, local)
+}

@@ -1,0 +1,9 @@
+//go:build !linux || !cgo
+
+package main
+
+import "errors"
+
+func discover() ([]gpu, error) {
+	return nil, errors.New("this build cannot load NVML; build it on Linux with CGO_ENABLED=1")
+}
