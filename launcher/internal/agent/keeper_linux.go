@@ -1,0 +1,87 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golaunch/golaunch/launcher/internal/exit"
+	"github.com/golaunch/golaunch/launcher/internal/proc"
+)
+
+// lifelineFD is a kept agent's pipe from its keeper. Each byte is a signal
+// that the keeper received, and its end means that the keeper is gone.
+const lifelineFD = 3
+
+// keep runs the agent as a child, and clears up after it however it ends.
+func keep(args []string) error {
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, handledSignals...)
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	lifeline, notices, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer notices.Close()
+	child, err := os.StartProcess(self, append([]string{self, Flag, kept}, args...), &os.ProcAttr{
+		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, lifeline},
+		Sys:   proc.Detached(0),
+	})
+	if err != nil {
+		return err
+	}
+	go func() {
+		for received := range signals {
+			_, _ = notices.Write([]byte{byte(received.(syscall.Signal))})
+		}
+	}()
+	if args[0] == SSH {
+		go killAfterHangUp(child)
+	}
+	proc.ReserveThreads(proc.AnyJob)
+	state, err := child.Wait()
+	proc.KillDescendants()
+	if err != nil || state.Success() {
+		return err
+	}
+	_, how := exit.Describe(state.Sys().(syscall.WaitStatus))
+	return fmt.Errorf("the agent %s", how)
+}
+
+// killAfterHangUp ends an agent that is too stuck to notice that ssh is gone.
+func killAfterHangUp(child *os.Process) {
+	for {
+		_, err := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLRDHUP}}, -1)
+		if !errors.Is(err, unix.EINTR) {
+			break
+		}
+	}
+	time.Sleep(2 * orphanGrace)
+	_ = child.Kill()
+}
+
+// watchKeeper passes on the keeper's signals, and closes the channel when it dies.
+func watchKeeper() <-chan syscall.Signal {
+	syscall.CloseOnExec(lifelineFD)
+	_ = syscall.SetNonblock(lifelineFD, true)
+	signals := make(chan syscall.Signal)
+	go func() {
+		defer close(signals)
+		lifeline := os.NewFile(lifelineFD, "keeper")
+		for notice := make([]byte, 1); ; {
+			if _, err := lifeline.Read(notice); err != nil {
+				return
+			}
+			signals <- syscall.Signal(notice[0])
+		}
+	}()
+	return signals
+}

@@ -1,0 +1,119 @@
+package agent
+
+import (
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// pump sends one output stream of all the locales to the launcher. Without
+// credit it stops reading, so the pipes fill and the writers wait.
+type pump struct {
+	set    *pollSet
+	window *wire.Window
+	writer *wire.ChunkWriter
+	done   chan struct{}
+
+	mu    sync.Mutex
+	pipes map[int]*pipe // by descriptor
+}
+
+type pipe struct {
+	fd, locale int
+	midLine    bool
+	widened    bool
+}
+
+const (
+	defaultPipeSize = 64 << 10
+	widePipeSize    = 256 << 10
+)
+
+func startPump(conn *wire.Conn, stream wire.Stream, credit int) (*pump, error) {
+	set, err := newPollSet()
+	if err != nil {
+		return nil, err
+	}
+	p := &pump{set: set, window: wire.NewWindow(credit), done: make(chan struct{}), pipes: map[int]*pipe{}}
+	p.writer = wire.NewChunkWriter(conn, stream, p.window)
+	go p.run()
+	return p, nil
+}
+
+// open returns the writing end of a new pipe for the locale. The reading end
+// may block, as it is only read when it is known to be ready.
+func (p *pump) open(locale int) (int, error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return 0, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.set.add(ends[0], 0); err != nil {
+		_, _ = unix.Close(ends[0]), unix.Close(ends[1])
+		return 0, err
+	}
+	p.pipes[ends[0]] = &pipe{fd: ends[0], locale: locale}
+	return ends[1], nil
+}
+
+func (p *pump) run() {
+	defer close(p.done)
+	events := make([]unix.EpollEvent, 64)
+	p.set.each(func() bool {
+		ready := p.set.ready(events)
+		for _, event := range ready {
+			p.mu.Lock()
+			source := p.pipes[int(event.Fd)]
+			p.mu.Unlock()
+			if event.Events&unix.EPOLLIN == 0 || p.forward(source, wire.MaxChunk) == 0 {
+				p.finish(source)
+			}
+		}
+		return len(ready) > 0
+	})
+	// A process outside the job may have been handed a pipe, so take what is
+	// there and do not wait for the end.
+	for _, source := range p.pipes {
+		for left, _ := unix.IoctlGetInt(source.fd, unix.TIOCINQ); left > 0; {
+			sent := p.forward(source, left)
+			if left -= sent; sent == 0 {
+				break
+			}
+		}
+		p.finish(source)
+	}
+}
+
+func (p *pump) forward(source *pipe, limit int) int {
+	buffer := p.writer.Buffer()
+	n, _ := unix.Read(source.fd, buffer[:min(limit, len(buffer))])
+	if n <= 0 {
+		return 0
+	}
+	// Wide pipes cut a flood's context switches, but count against the user's
+	// pipe quota, so only a pipe that has filled gets one.
+	if n >= defaultPipeSize/2 && !source.widened {
+		source.widened = true
+		_, _ = unix.FcntlInt(uintptr(source.fd), unix.F_SETPIPE_SZ, widePipeSize)
+	}
+	source.midLine = buffer[n-1] != '\n'
+	p.writer.Send(source.locale, n)
+	return n
+}
+
+func (p *pump) finish(source *pipe) {
+	// The launcher needs the end only to release a last, unfinished line.
+	if source.midLine {
+		p.writer.Send(source.locale, 0)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.pipes, source.fd)
+	p.set.close(source.fd)
+}
+
+// stop has the pump empty its pipes and close done. No spawner may be left.
+func (p *pump) stop() { p.set.stop() }

@@ -1,0 +1,78 @@
+// Package jobtls secures the agents' connections with a key made for one job.
+//
+// Both sides derive the same Ed25519 pair from the key, and each accepts only a
+// peer that proves in the TLS 1.3 handshake that it has the private half.
+package jobtls
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"net"
+	"time"
+)
+
+// Key is a job's secret.
+type Key [ed25519.SeedSize]byte
+
+// NewKey makes a key.
+func NewKey() Key {
+	var key Key
+	_, _ = rand.Read(key[:])
+	return key
+}
+
+// Line is the key as [ReadKey] expects it.
+func (k Key) Line() string { return fmt.Sprintf("%x\n", k[:]) }
+
+// ReadKey reads a key's line.
+func ReadKey(r io.Reader) (Key, error) {
+	var seed []byte
+	if _, err := fmt.Fscanf(r, "%64x\n", &seed); err != nil || len(seed) != len(Key{}) {
+		return Key{}, errors.New("the job's key did not arrive on stdin; srun must not be given --input")
+	}
+	return Key(seed), nil
+}
+
+func (k Key) config() (*tls.Config, error) {
+	private := ed25519.NewKeyFromSeed(k[:])
+	public := private.Public().(ed25519.PublicKey)
+	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	if err != nil {
+		return nil, err
+	}
+	return &tls.Config{
+		MinVersion:             tls.VersionTLS13,
+		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
+		ClientAuth:             tls.RequireAnyClientCert,
+		SessionTicketsDisabled: true,
+		// The check below takes the place of names, dates and authorities.
+		InsecureSkipVerify: true,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
+				return errors.New("the peer does not have this job's key")
+			}
+			return nil
+		},
+	}, nil
+}
+
+// handshakeTimeout bounds connecting and proving the key.
+const handshakeTimeout = 10 * time.Second
+
+// Dial connects to the launcher.
+func (k Key) Dial(host, port string) (net.Conn, error) {
+	config, err := k.config()
+	if err != nil {
+		return nil, err
+	}
+	dialer := tls.Dialer{Config: config, NetDialer: &net.Dialer{Timeout: handshakeTimeout}}
+	return dialer.DialContext(context.Background(), "tcp", net.JoinHostPort(host, port))
+}

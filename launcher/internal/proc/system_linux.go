@@ -1,0 +1,36 @@
+package proc
+
+import (
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Supported reports whether locales can be started on this system.
+const Supported = true
+
+// AdoptOrphans makes this process the parent of every orphaned descendant.
+func AdoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// Detached starts a child out of reach of the terminal's signals. Unless
+// onParentDeath is 0, the child gets it when the forking thread ends.
+func Detached(onParentDeath syscall.Signal) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: onParentDeath}
+}
+
+// SocketPair returns two connected, blocking, close-on-exec sockets.
+func SocketPair() ([2]int, error) {
+	return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+}
+
+// AllowBackgroundReads makes the calling goroutine's reads of the terminal
+// fail with EIO while the job is in the background, where they would stop the
+// process. The goroutine must not return: that would end a thread that may
+// have forked.
+func AllowBackgroundReads() {
+	runtime.LockOSThread()
+	var ttin unix.Sigset_t
+	ttin.Val[0] = 1 << (unix.SIGTTIN - 1)
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &ttin, nil)
+}

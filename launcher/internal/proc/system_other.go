@@ -1,0 +1,23 @@
+//go:build !linux
+
+package proc
+
+import (
+	"errors"
+	"syscall"
+
+	"github.com/golaunch/golaunch/topology"
+)
+
+// Supported reports whether locales can be started on this system. Here the
+// functions below exist only so that the dry run builds.
+const Supported = false
+
+func AdoptOrphans() error                          { return errors.ErrUnsupported }
+func Detached(syscall.Signal) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+func SocketPair() ([2]int, error)                  { return [2]int{}, errors.ErrUnsupported }
+func AllowBackgroundReads()                        {}
+func BindCPUs(topology.CPUSet) error               { return errors.ErrUnsupported }
+func BindMemory([]int) error                       { return errors.ErrUnsupported }
+func CPUs(int) (topology.CPUSet, error)            { return topology.CPUSet{}, errors.ErrUnsupported }
+func MemoryPolicy() string                         { return "unknown" }

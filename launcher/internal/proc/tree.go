@@ -1,0 +1,112 @@
+package proc
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Process is one row of the kernel's process table.
+type Process struct {
+	PID, Parent, Group, Session int
+}
+
+// Stat reads a process's row.
+func Stat(pid int) (Process, error) {
+	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	if err != nil {
+		return Process{}, err
+	}
+	// The name, in parentheses, may itself hold spaces and parentheses.
+	fields := bytes.SplitN(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" "), 6)
+	if len(fields) < 6 {
+		return Process{}, fmt.Errorf("process %d has a short stat line", pid)
+	}
+	p := Process{PID: pid}
+	p.Parent, _ = strconv.Atoi(string(fields[2]))
+	p.Group, _ = strconv.Atoi(string(fields[3]))
+	p.Session, _ = strconv.Atoi(string(fields[4]))
+	return p, nil
+}
+
+// Descendants lists the processes below this one. Unless this process leads
+// its session, children in that session are left out with their families: they
+// were inherited, like the tee of `golaunch > >(tee log)`.
+func Descendants() []Process {
+	self := os.Getpid()
+	session, _ := unix.Getsid(0)
+	entries, _ := os.ReadDir("/proc")
+	children := map[int][]Process{}
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		p, err := Stat(pid)
+		if inherited := p.Parent == self && p.Session == session && session != self; err == nil && !inherited {
+			children[p.Parent] = append(children[p.Parent], p)
+		}
+	}
+	found := children[self]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].PID]...)
+		delete(children, found[i].PID) // a reused pid could close a loop
+	}
+	return found
+}
+
+// Signal sends each signal once to each process. It goes by process group,
+// which also reaches a child that is being forked meanwhile.
+func Signal(processes []Process, signals ...syscall.Signal) {
+	own := syscall.Getpgrp()
+	sent := map[int]bool{}
+	for _, p := range processes {
+		target := -p.Group
+		if p.Group == own || p.Group <= 1 {
+			target = p.PID
+		}
+		if sent[target] {
+			continue
+		}
+		sent[target] = true
+		for _, signal := range signals {
+			_ = syscall.Kill(target, signal)
+		}
+	}
+}
+
+// KillPatience is how long a killed process may take to go. Freeing a GPU
+// context takes seconds; one stuck in a driver never goes.
+const KillPatience = 30 * time.Second
+
+// KillDescendants kills and reaps until no descendant is left. The caller
+// must have called [AdoptOrphans], and must not be waiting for children.
+func KillDescendants() {
+	for deadline := time.Now().Add(KillPatience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		if !Reap(func(int, syscall.WaitStatus) {}) {
+			return
+		}
+		left := Descendants()
+		if len(left) == 0 {
+			return
+		}
+		Signal(left, syscall.SIGKILL)
+	}
+}
+
+// Reap reports each child that has ended, and whether any child is left.
+func Reap(ended func(pid int, status syscall.WaitStatus)) (childrenLeft bool) {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if pid <= 0 {
+			return err == nil
+		}
+		ended(pid, status)
+	}
+}
