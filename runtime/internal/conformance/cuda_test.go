@@ -1,0 +1,103 @@
+//go:build cgo && linux
+
+package conformance
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"slices"
+	"testing"
+
+	"github.com/golaunch/golaunch/runtime/cuda"
+	"github.com/golaunch/golaunch/runtime/device"
+	"github.com/golaunch/golaunch/runtime/internal/cpeer"
+	"github.com/golaunch/golaunch/runtime/scheduler"
+	"github.com/golaunch/golaunch/runtime/streampool"
+)
+
+const storePTX = `.version 7.0
+.target sm_52
+.address_size 64
+.visible .entry store(.param .u64 to) {
+	.reg .u64 address;
+	ld.param.u64 address, [to];
+	st.u32 [address], 42;
+	ret;
+}`
+
+func TestPTXAndLoadErrors(t *testing.T) {
+	r := gpuRig(t)
+	cell, s := r.host(4), r.stream()
+	kernel, err := r.dev.Load(device.Source{Name: "store", Image: []byte(storePTX)})
+	r.ok(err)
+	r.ok(s.Launch(kernel, device.Shape{SharedBytes: 60 << 10}, cell))
+	r.ok(s.Sync(r.Context()))
+	if got := device.View[int32](cell)[0]; got != 42 {
+		t.Errorf("the kernel stored %d", got)
+	}
+	r.says(s.Launch(kernel, device.Shape{}), "takes 1 arguments and got 0")
+	r.says(s.Launch(kernel, device.Shape{}, device.Value[int32](0)), "has 4 bytes where the kernel takes 8")
+	for want, source := range map[string]device.Source{
+		`"nonsense" is undefined`: {Name: "k", CUDA: "__global__ void k() { nonsense; }"},
+		`extern "C"`:              {Name: "k", CUDA: "__global__ void k() {}"},
+		"loading its code":        {Name: "k", Image: []byte("not PTX")},
+	} {
+		_, err := r.dev.Load(source)
+		r.says(err, want)
+	}
+}
+
+func TestCuBLASRunsOnRawHandles(t *testing.T) {
+	r := gpuRig(t)
+	x, y, s := r.alloc(24), r.alloc(24), r.scheduler(0)
+	numbers := []float64{1, 2, 3}
+	r.ok(device.Write(r.Context(), r.dev, x, numbers))
+	r.ok(device.Write(r.Context(), r.dev, y, numbers))
+	var blas cpeer.BLAS
+	r.ok(cuda.Do(r.stream(), blas.Open))
+	axpy := task{Run: func(s device.Stream) error {
+		return cuda.Do(s, func() error { return blas.Axpy(s, 10, x, y) })
+	}}
+	r.ok(s.Submit(r.Context(), axpy).Wait(r.Context()))
+	graph := r.record(s, func(add adder) { add(axpy) })
+	r.ok(s.Submit(r.Context(), task{Run: graph.Replay}).Wait(r.Context()))
+	r.ok(device.Read(r.Context(), r.dev, numbers, y))
+	if want := []float64{21, 42, 63}; !slices.Equal(numbers, want) {
+		t.Errorf("got %v, want %v", numbers, want)
+	}
+}
+
+func TestATopTaskGetsTheKeptLane(t *testing.T) {
+	gpuRig(t).run(func(r *rig) {
+		g, s := r.gate(), r.scheduler(4)
+		for range 3 {
+			r.occupy(s, g)
+		}
+		equal := s.Submit(r.Context(), task{Run: r.launch("empty")})
+		r.ok(s.Submit(r.Context(), task{Priority: 1, Run: r.launch("empty")}).Wait(r.Context()))
+		r.is(equal.Wait(briefly(r)), context.DeadlineExceeded)
+	})
+}
+
+// A fault ruins the context, so it happens in a process of its own.
+func TestAFaultingKernelFailsItsFutureAndDependants(t *testing.T) {
+	dev := openGPU(t)
+	if os.Getenv("CONFORMANCE_FAULT") == "" {
+		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = append(os.Environ(), "CONFORMANCE_FAULT=1")
+		if out, err := child.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
+	r := &rig{TB: t, dev: dev}
+	kernel, err := dev.Load(device.Source{Name: "store", Image: []byte(storePTX)})
+	r.ok(err)
+	s := scheduler.New(streampool.New(dev, streampool.Options{}), scheduler.Options{})
+	defer s.Close()
+	fault := s.Submit(t.Context(), task{Run: func(s device.Stream) error {
+		return s.Launch(kernel, device.Shape{}, device.Value[uint64](0))
+	}})
+	r.says(s.Submit(t.Context(), task{After: futures{fault}}).Wait(t.Context()), "CUDA_ERROR_ILLEGAL_ADDRESS")
+}
