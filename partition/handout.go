@@ -101,6 +101,7 @@ func (m *machine) handOut(parts []coreList, devices []topology.CPUSet, each int)
 	for _, group := range partGroups {
 		problem.serve(rows[group[0]], len(group)*each)
 	}
+	problem.evenOut()
 
 	// First decide which groups each partition draws on, then which of their devices.
 	takers := make([][]int, len(deviceGroups))

@@ -15,19 +15,17 @@ type transport struct {
 }
 
 type column struct {
-	group   int
-	free    int
-	premium int64 // added to the cost of its seats
-	price   int64 // the dual variable: how much others want its seats
-	seated  []shipment
+	group  int
+	free   int
+	spare  bool  // its seats may stay empty
+	price  int64 // the dual variable: how much others want its seats
+	seated []shipment
 }
 
 // shipment is a number of seats, and the row or group at their other end.
 type shipment struct{ to, amount int }
 
 // newTransport gives every device `load` seats and, with oneMore, a spare one.
-// Spare seats cost more than any distance, so they are used only once all the
-// others are full, which keeps the loads even.
 func newTransport(groups [][]int, load int, oneMore bool) *transport {
 	t := &transport{}
 	for g, devices := range groups {
@@ -35,14 +33,32 @@ func newTransport(groups [][]int, load int, oneMore bool) *transport {
 			t.columns = append(t.columns, column{group: g, free: load * len(devices)})
 		}
 		if oneMore {
-			t.columns = append(t.columns, column{group: g, free: len(devices), premium: 1 << 60})
+			t.columns = append(t.columns, column{group: g, free: len(devices), spare: true})
 		}
 	}
 	return t
 }
 
 func (t *transport) reducedCost(row int, c *column) int64 {
-	return cost(t.rows[row][c.group]) + c.premium + c.price
+	switch {
+	case t.rows[row] != nil:
+		return cost(t.rows[row][c.group]) + c.price
+	case c.spare:
+		return c.price
+	}
+	return 1<<60 + c.price // more than any hand-out costs
+}
+
+// evenOut moves partitions until only spare seats are empty, so that loads
+// differ by at most one. It gives the empty seats to a row that takes only spare ones.
+func (t *transport) evenOut() {
+	empty, anyRequired := 0, false
+	for _, c := range t.columns {
+		empty, anyRequired = empty+c.free, anyRequired || c.free > 0 && !c.spare
+	}
+	if anyRequired {
+		t.serve(nil, empty)
+	}
 }
 
 // serve adds a row and seats its demand.
@@ -140,7 +156,9 @@ func (t *transport) shipments() [][]shipment {
 	byRow := make([][]shipment, len(t.rows))
 	for _, c := range t.columns {
 		for _, seats := range c.seated {
-			byRow[seats.to] = append(byRow[seats.to], shipment{c.group, seats.amount})
+			if t.rows[seats.to] != nil {
+				byRow[seats.to] = append(byRow[seats.to], shipment{c.group, seats.amount})
+			}
 		}
 	}
 	for row, shipments := range byRow {

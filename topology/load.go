@@ -45,7 +45,7 @@ func Load(source string) (node *Node, warnings []string, err error) {
 // looksSynthetic tells a description from the name of a missing file.
 func looksSynthetic(source string) bool {
 	source = strings.TrimSpace(source)
-	return !strings.ContainsAny(source, "/.") && (strings.Contains(source, ":") || isDigits(strings.ReplaceAll(source, " ", "")))
+	return !strings.ContainsAny(source, "/.") && (strings.ContainsAny(source, ":[") || isDigits(strings.ReplaceAll(source, " ", "")))
 }
 
 func withoutPath(err error) error {

@@ -166,7 +166,9 @@ func parseSaved(text []byte) (*Node, []string, error) {
 	var doc savedNode
 	err := json.Unmarshal(text, &doc)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		if strings.HasPrefix(syntax.Error(), "unexpected end") {
+		// The decoder ends the text with a space, which a cut number or word trips over.
+		if message := syntax.Error(); strings.HasPrefix(message, "unexpected end") ||
+			strings.HasPrefix(message, "invalid character ' '") && int(syntax.Offset) >= len(text) {
 			end := len(bytes.TrimRight(text, " \t\r\n"))
 			return nil, nil, fmt.Errorf("%s: unexpected end of the JSON; the file is truncated, so save it again", place(text, end))
 		}
