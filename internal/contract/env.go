@@ -30,3 +30,9 @@ const (
 	EnvCUDAQueues  = "CUDA_DEVICE_MAX_CONNECTIONS"
 	EnvROCRDevices = "ROCR_VISIBLE_DEVICES"
 )
+
+// The descriptors that a locale gets beyond the standard three.
+const (
+	PMIFD   = 3
+	TraceFD = 4
+)

@@ -106,7 +106,7 @@ func (s *pmiService) reply(local int, reply []byte) {
 }
 
 func (s *pmiService) reject(local int, cause error) {
-	s.conn.Send(&wire.Failure{Locale: s.firstID + local, Code: exit.Broken, Text: fmt.Sprintf("misused descriptor %d, its PMI_FD: %v", pmiFD, cause)})
+	s.conn.Send(&wire.Failure{Locale: s.firstID + local, Code: exit.Broken, Text: fmt.Sprintf("misused descriptor %d, its PMI_FD: %v", contract.PMIFD, cause)})
 	s.hangUp(local)
 }
 

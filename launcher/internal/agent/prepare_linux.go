@@ -45,13 +45,8 @@ func (a *agent) findProgram() *exit.Error {
 			return exit.Errorf(exit.Usage, "cannot enter directory %q: %v; name one that exists there with --chdir", a.job.Dir, errors.Unwrap(err))
 		}
 	}
-	if path, found := environ.List(a.job.Env).Lookup("PATH"); found {
-		_ = os.Setenv("PATH", path)
-	} else if os.Getenv("PATH") == "" {
-		_ = os.Setenv("PATH", proc.DefaultPath)
-	}
 	var failure *exit.Error
-	a.program, failure = proc.FindProgram(a.job.Args[0])
+	a.program, failure = proc.FindProgram(a.job.Args[0], a.job.Env)
 	return failure
 }
 

@@ -16,12 +16,6 @@ import (
 	"github.com/golaunch/golaunch/topology"
 )
 
-// A locale's descriptors beyond the standard three.
-const (
-	pmiFD   = 3
-	traceFD = 4
-)
-
 // spawnAll starts the locales from several threads, since each fork blocks its
 // thread until the child has called exec.
 func (l *locales) spawnAll() *wire.Failure {
@@ -73,10 +67,7 @@ func bind(locale *wire.Locale, bound *string) *exit.Error {
 	}
 	cpus, err := topology.ParseCPUSet(locale.CPUs)
 	if err == nil {
-		err = proc.BindCPUs(cpus)
-	}
-	if err == nil && len(locale.Memory) > 0 {
-		err = proc.BindMemory(locale.Memory)
+		err = proc.Bind(cpus, locale.Memory)
 	}
 	if err != nil {
 		return exit.Errorf(exit.Broken, "%v", err)
@@ -91,9 +82,9 @@ func (l *locales) spawn(local int) *exit.Error {
 	if err := l.connect(local, &child); err != nil {
 		return proc.StartError(l.program, err)
 	}
-	changes := append([]string{contract.EnvPMIFD + "=" + strconv.Itoa(pmiFD), contract.EnvTraceFD}, l.plan.Locales[local].Env...)
+	changes := append([]string{contract.EnvTraceFD}, l.plan.Locales[local].Env...)
 	if l.plan.Trace {
-		changes = append(changes, contract.EnvTraceFD+"="+strconv.Itoa(traceFD))
+		changes = append(changes, contract.EnvTraceFD+"="+strconv.Itoa(contract.TraceFD))
 	}
 
 	l.gate.RLock()

@@ -31,19 +31,17 @@ func (m *mask) set() topology.CPUSet {
 	return topology.NewCPUSet(members...)
 }
 
-// BindCPUs pins the calling thread, which must be locked. What it forks or
-// execs inherits the binding.
-func BindCPUs(cpus topology.CPUSet) error {
+// Bind pins the calling thread, which must be locked, to CPUs and to the memory
+// of any NUMA nodes. What it forks or execs inherits both.
+func Bind(cpus topology.CPUSet, nodes []int) error {
 	m := maskOf(cpus.List())
 	if _, _, errno := unix.RawSyscall(unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(*m), uintptr(unsafe.Pointer(m))); errno != 0 {
 		return fmt.Errorf("cannot bind to CPUs %s: %w", cpus, errno)
 	}
-	return nil
-}
-
-// BindMemory makes the calling thread allocate only on the NUMA nodes.
-func BindMemory(nodes []int) error {
-	m := maskOf(nodes)
+	if len(nodes) == 0 {
+		return nil
+	}
+	m = maskOf(nodes)
 	if _, _, errno := unix.RawSyscall(unix.SYS_SET_MEMPOLICY, unix.MPOL_BIND, uintptr(unsafe.Pointer(m)), 8*unsafe.Sizeof(*m)); errno != 0 {
 		return fmt.Errorf("cannot bind memory to NUMA nodes %v: %w; run without --mem-bind", nodes, errno)
 	}

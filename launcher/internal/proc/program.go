@@ -1,19 +1,24 @@
 package proc
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"os/exec"
 	"syscall"
 
+	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 )
 
-// DefaultPath is searched when the environment has no PATH.
-const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
+// defaultPath is searched when the environment has no PATH.
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
-// FindProgram resolves a name as a shell would.
-func FindProgram(name string) (string, *exit.Error) {
+// FindProgram resolves a name as a shell with that environment would. It sets
+// this process's PATH to do so.
+func FindProgram(name string, env environ.List) (string, *exit.Error) {
+	_ = os.Setenv("PATH", cmp.Or(env.Get("PATH"), defaultPath))
 	path, err := exec.LookPath(name)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrDot):

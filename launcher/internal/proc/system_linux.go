@@ -26,11 +26,15 @@ func SocketPair() ([2]int, error) {
 
 // AllowBackgroundReads makes the calling goroutine's reads of the terminal
 // fail with EIO while the job is in the background, where they would stop the
-// process. The goroutine must not return: that would end a thread that may
-// have forked.
-func AllowBackgroundReads() {
+// process. It must undo this before it returns, or it would end a thread that
+// may have forked.
+func AllowBackgroundReads() (undo func()) {
 	runtime.LockOSThread()
 	var ttin unix.Sigset_t
 	ttin.Val[0] = 1 << (unix.SIGTTIN - 1)
 	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &ttin, nil)
+	return func() {
+		_ = unix.PthreadSigmask(unix.SIG_UNBLOCK, &ttin, nil)
+		runtime.UnlockOSThread()
+	}
 }

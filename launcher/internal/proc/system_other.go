@@ -16,8 +16,7 @@ const Supported = false
 func AdoptOrphans() error                          { return errors.ErrUnsupported }
 func Detached(syscall.Signal) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 func SocketPair() ([2]int, error)                  { return [2]int{}, errors.ErrUnsupported }
-func AllowBackgroundReads()                        {}
-func BindCPUs(topology.CPUSet) error               { return errors.ErrUnsupported }
-func BindMemory([]int) error                       { return errors.ErrUnsupported }
+func AllowBackgroundReads() func()                 { return func() {} }
+func Bind(topology.CPUSet, []int) error            { return errors.ErrUnsupported }
 func CPUs(int) (topology.CPUSet, error)            { return topology.CPUSet{}, errors.ErrUnsupported }
 func MemoryPolicy() string                         { return "unknown" }

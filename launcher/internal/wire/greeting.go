@@ -28,12 +28,12 @@ func Greet(w io.Writer, node int) error {
 }
 
 // AwaitGreeting skips whatever a login script prints, and returns the agent's
-// node number.
+// node number, or -1 if it sent none.
 func AwaitGreeting(r *bufio.Reader) (node int, err error) {
 	for noise := 0; noise < maxNoise; {
 		line, err := r.ReadSlice('\n')
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return 0, ErrNoGreeting
+			return -1, ErrNoGreeting
 		}
 		noise += len(line)
 		rest, found := bytes.CutPrefix(line, []byte(greetingMark))
@@ -42,9 +42,9 @@ func AwaitGreeting(r *bufio.Reader) (node int, err error) {
 		}
 		var version int
 		if _, err := fmt.Sscan(string(rest), &version, &node); err != nil || version != Version {
-			return 0, fmt.Errorf("its golaunch speaks protocol %d and this one %d; install the same release there, or name it with --agent-path", version, Version)
+			return node, fmt.Errorf("its golaunch speaks protocol %d and this one %d; install the same release there, or name it with --agent-path", version, Version)
 		}
 		return node, nil
 	}
-	return 0, fmt.Errorf("it printed over %d MiB and no agent's greeting; check its login scripts and --agent-path", maxNoise>>20)
+	return -1, fmt.Errorf("it printed over %d MiB and no agent's greeting; check its login scripts and --agent-path", maxNoise>>20)
 }

@@ -1,0 +1,160 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/golaunch/golaunch/launcher"
+	"github.com/golaunch/golaunch/partition"
+)
+
+// command is the parsed command line. Its flag definitions are also the source
+// of the help, the man page and the completions.
+type command struct {
+	job launcher.Job
+
+	help, version, manual                   bool
+	dryRun, showTopology, batchScript, wrap bool
+	completion                              string
+
+	flags  *pflag.FlagSet
+	groups []group
+	given  []given
+}
+
+type group struct {
+	title   string
+	options []option
+}
+
+// option defines one flag.
+type option struct {
+	name, short string
+	argument    string // its placeholder; empty for a switch
+	usage       string
+	set         func(string) error
+	choices     []string
+	scope       scope
+}
+
+// scope says where else than in a plain launch a flag applies.
+type scope int
+
+const (
+	launchOnly scope = iota // also in a job script
+	anywhere                // also under --wrap
+	outerOnly               // about the request to Slurm or the report, so not copied into a script
+)
+
+// given is a flag as it appeared.
+type given struct {
+	option *option
+	value  string
+}
+
+const localesFlag = "numLocales"
+
+func newCommand() *command {
+	c := &command{job: launcher.Job{Grace: 5 * time.Second}}
+	j, request := &c.job, &c.job.Request
+	c.groups = []group{
+		{"Placement", []option{
+			{name: localesFlag, argument: "SHAPE", usage: "8 in all, 2x4 (nodes x each), 2x4numa or 2xgpu", set: parsed(&request.Shape, partition.ParseShape)},
+			{name: "locales-per-node", argument: "L", usage: "cut each node into L partitions; 0 shares it", set: optionalCount(&request.PerNode), scope: anywhere},
+			{name: "oversubscribe", usage: "let every locale share its whole node", set: enable(&request.Oversubscribe), scope: anywhere},
+			{name: "core-kind", argument: "KIND", usage: "performance (default), efficiency or all", set: parsed(&request.CoreKind, partition.ParseCoreKind),
+				choices: []string{"performance", "efficiency", "all"}, scope: anywhere},
+			{name: "mem-bind", usage: "confine memory to the locale's NUMA domains", set: enable(&j.BindMemory), scope: anywhere},
+		}},
+		{"Looking first", []option{
+			{name: "dry-run", usage: "print the plan; start no locale", set: enable(&c.dryRun), scope: outerOnly},
+			{name: "show-topology", usage: "print the node", set: enable(&c.showTopology), scope: outerOnly},
+			oneOf("format", "FORMAT", "text (default) or json", outerOnly, func(format string) { j.JSON = format == "json" }, "text", "json"),
+			{name: "topology", argument: "FILE", usage: `plan on XML, JSON, a sysfs copy or "pack:2 core:8"`, set: text(&j.Topology), scope: anywhere},
+		}},
+		{"The locales", []option{
+			{name: "env", argument: "K=V", usage: "set a variable; may be repeated", set: variable(&j.Env), scope: anywhere},
+			{name: "chdir", argument: "DIR", usage: "run in this directory", set: text(&j.Dir), scope: anywhere},
+			{name: "torch", usage: "set up torch.distributed", set: enable(&j.Torch)},
+			{name: "gpu-queues", argument: "N", usage: "CUDA hardware queues, 1 to 32; fewer start faster", set: countBetween(&j.GPUQueues, 1, 32), scope: anywhere},
+			{name: "wrap", usage: "bind one rank of srun, mpirun or torchrun", set: enable(&c.wrap), scope: anywhere},
+		}},
+		{"Output", []option{
+			{name: "label", usage: "start each line with the locale's ID", set: enable(&j.Label)},
+			{name: "output-dir", argument: "DIR", usage: "write DIR/locale-ID.out and .err", set: text(&j.OutputDir)},
+			{name: "trace", argument: "FILE", usage: "write the runtime's timeline, for Perfetto", set: text(&j.TraceFile)},
+			{name: "verbose", short: "v", usage: "log each locale's binding", set: enable(&j.Verbose), scope: anywhere},
+			{name: "quiet", short: "q", usage: "drop warnings", set: enable(&j.Quiet), scope: anywhere},
+		}},
+		{"Ending", []option{
+			{name: "time-limit", argument: "TIME", usage: "end the job after TIME, such as 90s or 2h", set: duration(&j.TimeLimit, 0)},
+			{name: "grace", argument: "TIME", usage: "time between TERM and KILL (default 5s)", set: duration(&j.Grace, 0)},
+			{name: "keep-going", usage: "run on after a locale fails", set: enable(&j.KeepGoing)},
+			{name: "node-timeout", argument: "TIME", usage: "give up on a silent node (default " + launcher.DefaultNodeTimeout.String() + ")", set: duration(&j.NodeTimeout, 100*time.Millisecond)},
+		}},
+		{"Other nodes", []option{
+			oneOf("launcher", "NAME", "auto (default), local, ssh or slurm", outerOnly, func(name string) { j.Method = launcher.Method(name) }, "auto", "local", "ssh", "slurm"),
+			{name: "hosts", argument: "LIST", usage: "ssh to these, such as a,n[01-04]", set: hostList(&j.Hosts)},
+			{name: "hostfile", argument: "FILE", usage: "ssh to these (default $PBS_NODEFILE)", set: text(&j.Hostfile)},
+			{name: "ssh", argument: "CMD", usage: "the remote shell, with its options", set: words(&j.RemoteShell)},
+			{name: "agent-path", argument: "FILE", usage: "golaunch's path on the nodes (default: as here)", set: text(&j.AgentPath)},
+		}},
+		{"Asking Slurm for nodes (--launcher slurm, outside a job)", []option{
+			c.slurmOption("walltime", "time", "LIMIT", "the job's time, such as 1:30:00"),
+			c.slurmOption("partition", "partition", "NAME", "the partition"),
+			c.slurmOption("account", "account", "NAME", "the account to charge"),
+			c.slurmOption("constraint", "constraint", "EXPR", "features that the nodes must have"),
+			c.slurmOption("nodelist", "nodelist", "LIST", "nodes to use"),
+			c.slurmOption("exclude", "exclude", "LIST", "nodes to avoid"),
+			c.slurmOption("gpus-per-node", "gpus-per-node", "N", "GPUs on each node"),
+			{name: "system-launcher-flags", argument: "S", usage: "more options for srun or the script", set: words(&j.SlurmOptions), scope: outerOnly},
+			{name: "generate-sbatch-script", usage: "print a job script; start nothing", set: enable(&c.batchScript), scope: outerOnly},
+		}},
+		{"About golaunch", []option{
+			{name: "help", short: "h", usage: "print this help", set: enable(&c.help), scope: anywhere},
+			{name: "version", usage: "print the version", set: enable(&c.version), scope: anywhere},
+			oneOf("completion", "SHELL", "print completions for bash, zsh or fish", anywhere, func(shell string) { c.completion = shell }, "bash", "zsh", "fish"),
+			{name: "man", usage: "print the man page", set: enable(&c.manual), scope: anywhere},
+		}},
+	}
+	return c
+}
+
+// slurmOption defines a flag that is passed on under Slurm's name for it.
+func (c *command) slurmOption(name, slurmName, argument, usage string) option {
+	return option{name: name, argument: argument, usage: usage, scope: outerOnly, set: func(value string) error {
+		c.job.Allocation = append(c.job.Allocation, "--"+slurmName+"="+value)
+		return nil
+	}}
+}
+
+// spelling is the flag as users write it.
+func (o *option) spelling() string {
+	if o.name == localesFlag {
+		return "-nl"
+	}
+	return "--" + o.name
+}
+
+// alias is its other spelling, if any.
+func (o *option) alias() string {
+	switch {
+	case o.name == localesFlag:
+		return "--" + localesFlag
+	case o.short != "":
+		return "-" + o.short
+	}
+	return ""
+}
+
+// options returns every definition.
+func (c *command) options() []*option {
+	var all []*option
+	for _, g := range c.groups {
+		for i := range g.options {
+			all = append(all, &g.options[i])
+		}
+	}
+	return all
+}

@@ -1,0 +1,125 @@
+// Package outer finds a process's place under another launcher.
+package outer
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/golaunch/golaunch/launcher/internal/environ"
+	"github.com/golaunch/golaunch/launcher/internal/localeenv"
+	"github.com/golaunch/golaunch/launcher/internal/proc"
+	"github.com/golaunch/golaunch/launcher/internal/slurm"
+	"github.com/golaunch/golaunch/topology"
+)
+
+// Rank is what an outer launcher says of this process.
+type Rank struct {
+	localeenv.Identity
+	// PerNode is the most ranks on any node, as far as is known.
+	PerNode int
+	// Launcher is its name, and Unbind the option that stops it from binding.
+	Launcher, Unbind string
+
+	localVariable string
+	nodeCPUs      int // how many the node's ranks have together; 0 if unknown
+}
+
+// variables is one launcher's names for the parts of an Identity.
+type variables struct {
+	launcher, unbind                            string
+	localID, numLocal, id, locales, node, nodes string
+}
+
+// known has the launchers that run inside others first.
+var known = []variables{
+	{"torchrun", "--numa-binding left out", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK", "WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE"},
+	{"Open MPI", "--bind-to none", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "", ""},
+	{"Hydra", "-bind-to none", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", "", ""},
+	{"Flux", "-o cpu-affinity=off", "FLUX_TASK_LOCAL_ID", "", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "", "FLUX_JOB_NNODES"},
+	{"srun", "--cpu-bind=none", "SLURM_LOCALID", "", "SLURM_PROCID", "SLURM_NTASKS", "SLURM_NODEID", "SLURM_STEP_NUM_NODES"},
+}
+
+// Find reads the environment.
+func Find(env environ.List) (*Rank, error) {
+	for _, names := range known {
+		// A batch script has Slurm's rank variables too, but is no step.
+		if env.Get(names.localID) != "" && (names.launcher != "srun" || env.Get("SLURM_STEP_TASKS_PER_NODE") != "") {
+			return read(env, names)
+		}
+	}
+	return nil, errors.New("--wrap found no local rank; run it under srun, mpirun, mpiexec, flux or torchrun, or drop --wrap")
+}
+
+func read(env environ.List, names variables) (*Rank, error) {
+	var err error
+	number := func(key string, absent int) int {
+		text := env.Get(key)
+		n, parseErr := strconv.Atoi(text)
+		if key == "" || text == "" {
+			return absent
+		}
+		if parseErr != nil || n < 0 {
+			err = cmp.Or(err, fmt.Errorf("--wrap: %s is %q, not a count; correct or unset it", key, text))
+		}
+		return n
+	}
+	r := &Rank{Launcher: names.launcher, Unbind: names.unbind, localVariable: names.localID}
+	r.LocalID, r.NumLocal = number(names.localID, 0), number(names.numLocal, 0)
+	r.ID, r.Locales = number(names.id, r.LocalID), number(names.locales, r.NumLocal)
+	r.Node, r.Nodes = number(names.node, -1), number(names.nodes, 0)
+	switch names.launcher {
+	case "srun":
+		counts, countsErr := slurm.Counts(env.Get("SLURM_STEP_TASKS_PER_NODE"))
+		if countsErr != nil {
+			return nil, fmt.Errorf("--wrap: SLURM_STEP_TASKS_PER_NODE: %w", countsErr)
+		}
+		r.Nodes, r.PerNode, r.nodeCPUs = len(counts), slices.Max(counts), number("SLURM_CPUS_ON_NODE", 0)
+		r.NumLocal = counts[min(max(r.Node, 0), len(counts)-1)]
+	case "Flux":
+		r.NumLocal = ceilDiv(r.Locales, max(r.Nodes, 1))
+	}
+	if err == nil && r.LocalID >= r.NumLocal {
+		err = fmt.Errorf("--wrap: %s gives local rank %d of %d; check %s", names.launcher, r.LocalID, r.NumLocal, cmp.Or(names.numLocal, names.locales))
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Where the launcher does not number the nodes, equal blocks are assumed.
+	r.PerNode, r.Locales = max(r.PerNode, r.NumLocal), max(r.Locales, r.NumLocal)
+	r.Nodes = cmp.Or(r.Nodes, ceilDiv(r.Locales, r.PerNode))
+	if r.Node < 0 {
+		r.Node = r.ID / r.PerNode
+	}
+	return r, nil
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// Narrowed reports whether the outer launcher has bound this process to fewer
+// CPUs than the node's ranks have together.
+func (r *Rank) Narrowed(allowed topology.CPUSet) bool {
+	if r.nodeCPUs > 0 {
+		return allowed.Len() < r.nodeCPUs
+	}
+	// The launcher's daemon is the first ancestor that is not itself a rank.
+	daemon := os.Getppid()
+	for r.isRank(daemon) {
+		process, err := proc.Stat(daemon)
+		if err != nil {
+			return false
+		}
+		daemon = process.Parent
+	}
+	wide, err := proc.CPUs(daemon)
+	return err == nil && allowed.Len() < wide.Len()
+}
+
+func (r *Rank) isRank(pid int) bool {
+	env, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
+	return bytes.Contains(append([]byte{0}, env...), []byte("\x00"+r.localVariable+"="))
+}

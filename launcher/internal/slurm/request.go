@@ -1,0 +1,42 @@
+package slurm
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/kballard/go-shellquote"
+)
+
+// RequestOptions returns srun's options for a new job of whole nodes.
+func RequestOptions(nodes int) []string {
+	return append(agentOptions(nodes), "--exclusive", "--job-name=golaunch")
+}
+
+// Script returns a batch script that runs the command on whole nodes. Each
+// option becomes a directive.
+func Script(nodes int, options, command []string) (string, error) {
+	var script strings.Builder
+	script.WriteString("#!/bin/sh\n#SBATCH --job-name=golaunch\n#SBATCH --nodes=" + strconv.Itoa(nodes) + "\n#SBATCH --exclusive")
+	for _, option := range options {
+		if strings.ContainsFunc(option, unicode.IsControl) {
+			return "", fmt.Errorf("Slurm option %q holds a control character, which a job script cannot carry", option) //nolint:staticcheck // a name
+		}
+		// A word that is no option is the value of the one before.
+		if strings.HasPrefix(option, "-") {
+			script.WriteString("\n#SBATCH")
+		}
+		script.WriteString(" " + quoteDirective(option))
+	}
+	script.WriteString("\n\nexec " + shellquote.Join(command...) + "\n")
+	return script.String(), nil
+}
+
+// quoteDirective quotes as sbatch reads, which is not as a shell does.
+func quoteDirective(word string) string {
+	if word != "" && !strings.ContainsAny(word, ` #"'\`) {
+		return word
+	}
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(word) + `"`
+}

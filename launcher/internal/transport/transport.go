@@ -1,0 +1,34 @@
+// Package transport starts an agent on each node and connects it to the
+// launcher: as a child, over ssh, or in a Slurm step.
+package transport
+
+import (
+	"context"
+
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// Transport is one way of reaching a job's nodes.
+type Transport interface {
+	// Commands returns the shell form of what Start runs.
+	Commands() []string
+	// Start launches the agents. It calls arrive, from any goroutine, once for
+	// each node, and for a failure of no single node at any time.
+	Start(arrive func(Arrival)) error
+	// Close ends whatever Start began, and waits for that unless the context
+	// ends first. Clean says that every agent has finished its work.
+	Close(ctx context.Context, clean bool)
+}
+
+// AnyNode marks an Arrival whose error is of no single node.
+const AnyNode = -1
+
+// Arrival is a connected agent, or the reason for its absence.
+type Arrival struct {
+	Node int
+	Conn *wire.Conn
+	// Postmortem, which may be nil, says why the connection ended. It may
+	// block briefly.
+	Postmortem func() string
+	Err        error
+}

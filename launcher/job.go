@@ -1,0 +1,109 @@
+// Package launcher runs a job: it reaches the nodes, plans them, starts one
+// pinned process for each locale, merges their output and decides the exit code.
+//
+// It is the body of the golaunch command, and takes the process over: it
+// handles the signals, uses the standard descriptors, and runs its own
+// executable again as the agent of each node. A program that uses it must hand
+// such runs to [Agent] first thing.
+package launcher
+
+import (
+	"cmp"
+	"os"
+	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/agent"
+	"github.com/golaunch/golaunch/launcher/internal/environ"
+	"github.com/golaunch/golaunch/launcher/internal/exit"
+	"github.com/golaunch/golaunch/partition"
+)
+
+// Method is a way of reaching the nodes.
+type Method string
+
+// The methods. The zero value is Auto.
+const (
+	Auto  Method = "auto" // SSH with Hosts or a Hostfile, else Slurm inside a job, else SSH under PBS, else Local
+	Local Method = "local"
+	SSH   Method = "ssh"
+	Slurm Method = "slurm"
+)
+
+// DefaultNodeTimeout is used when Job.NodeTimeout is zero.
+const DefaultNodeTimeout = 10 * time.Second
+
+// Job describes a launch. Each of its actions reports on stderr and returns
+// the process's exit code.
+type Job struct {
+	// Args is the program and its arguments.
+	Args []string
+	// Env is KEY=VALUE entries that are added to the launcher's environment.
+	Env []string
+	// Dir is the locales' working directory; empty means the launcher's.
+	Dir string
+
+	// Request is the shape of the job. Where it is silent, SLURM_NTASKS and
+	// CHPL_RT_LOCALES_PER_NODE speak.
+	Request partition.Request
+	// Topology is a source for topology.Load that stands in for every node.
+	Topology string
+	// BindMemory confines each locale to the memory of its NUMA domains.
+	BindMemory bool
+	// GPUQueues sets CUDA_DEVICE_MAX_CONNECTIONS, unless it is zero.
+	GPUQueues int
+	// Torch sets the variables of torch.distributed.
+	Torch bool
+
+	// Label puts the locale's ID before each line.
+	Label bool
+	// OutputDir gets two files for each locale, in place of stdout and stderr.
+	OutputDir string
+	// TraceFile gets the timeline of the locales' runtime ranges.
+	TraceFile string
+
+	// TimeLimit, unless zero, ends the job that long after its locales start.
+	TimeLimit time.Duration
+	// Grace is the time between TERM and KILL.
+	Grace time.Duration
+	// NodeTimeout is how long a node may be silent.
+	NodeTimeout time.Duration
+	// KeepGoing lets the other locales run on after one fails.
+	KeepGoing bool
+
+	Method Method
+	// Hosts is a list such as a,n[01-04]. Hostfile is a file of hosts.
+	Hosts, Hostfile string
+	// RemoteShell replaces ssh. It is given a host and a command.
+	RemoteShell []string
+	// AgentPath is golaunch's path on the nodes; empty means this executable's.
+	AgentPath string
+	// Allocation is Slurm options, such as --time=10, for a new job.
+	Allocation []string
+	// SlurmOptions is further options for srun, or for a job script.
+	SlurmOptions []string
+
+	// JSON makes the reports JSON, not text.
+	JSON bool
+	// Verbose logs each step and binding. Quiet drops warnings.
+	Verbose, Quiet bool
+}
+
+// Agent runs this process as a node's agent, if the arguments that follow the
+// program's name ask for one.
+func Agent(args []string) (code int, wasAgent bool) {
+	if len(args) == 0 || args[0] != agent.Flag {
+		return 0, false
+	}
+	if err := agent.Main(args[1:]); err != nil {
+		new(Job).newLog().Named("agent").Error(err.Error())
+		return exit.Broken, true
+	}
+	return 0, true
+}
+
+// environment is what the locales start from.
+func (j *Job) environment() environ.List {
+	return environ.List(os.Environ()).With(j.Env...)
+}
+
+func (j *Job) nodeTimeout() time.Duration { return cmp.Or(j.NodeTimeout, DefaultNodeTimeout) }
