@@ -2,9 +2,7 @@ package scheduler
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/golaunch/golaunch/runtime/device"
@@ -18,8 +16,8 @@ type Future struct {
 	priority int
 	order    uint64
 	run      func(device.Stream) error
-	ctx      context.Context
-	unwatch  func() bool // stops watching ctx; nil if it cannot end
+	ctx      context.Context // nil if it cannot end
+	watched  membership
 
 	// blockers counts unfinished dependencies, plus one until the manager has
 	// seen the task.
@@ -27,7 +25,6 @@ type Future struct {
 	inherited  atomic.Pointer[taskError] // a dependency's failure
 	dependants atomic.Pointer[edge]      // noMoreEdges once finished
 
-	once sync.Once
 	err  *taskError
 	done atomic.Pointer[chan struct{}] // made on demand: most tasks have no waiter
 }
@@ -84,7 +81,7 @@ func (f *Future) Wait(ctx context.Context) error {
 	select {
 	case <-f.Done():
 	case <-ctx.Done():
-		if f.done.Load() != alreadyDone {
+		if !f.ended() {
 			return ctx.Err()
 		}
 	}
@@ -128,7 +125,7 @@ func (f *Future) unblock(failure *taskError) bool {
 	return f.blockers.Add(-1) == 0
 }
 
-// finish ends the task with its own result. Only the first ending counts.
+// finish ends the task with its own result.
 func (f *Future) finish(cause error) {
 	if cause == nil {
 		f.settle(nil)
@@ -146,55 +143,18 @@ func (f *Future) skip(failure *taskError) {
 	f.settle(&taskError{name: f.name, cause: first, skipped: true})
 }
 
+// settle is for the owner's manager, or for whoever holds a task that no manager has.
 func (f *Future) settle(err *taskError) {
-	f.once.Do(func() {
-		f.err = err
-		if done := f.done.Swap(alreadyDone); done != nil {
-			close(*done)
+	f.run, f.ctx = nil, nil // a kept Future must not keep these alive
+	f.err = err
+	if done := f.done.Swap(alreadyDone); done != nil {
+		close(*done)
+	}
+	for e := f.dependants.Swap(noMoreEdges); e != nil; e = e.next {
+		if dependant := e.dependant; dependant.unblock(err) {
+			dependant.owner.hand(&dependant.owner.unblocked, dependant)
 		}
-		for e := f.dependants.Swap(noMoreEdges); e != nil; e = e.next {
-			if dependant := e.dependant; dependant.unblock(err) {
-				dependant.owner.hand(&dependant.owner.unblocked, dependant)
-			}
-		}
-	})
-}
-
-// watch ends the task as soon as ctx ends, wherever it is waiting.
-func (f *Future) watch(ctx context.Context) {
-	if ctx.Done() != nil {
-		f.ctx = ctx
-		f.unwatch = context.AfterFunc(ctx, func() { f.finish(cancellation(ctx)) })
 	}
 }
 
-// claim takes the function to run, after which the task cannot be cancelled. It
-// ends a task that must not run, and returns nil for it.
-func (f *Future) claim() func(device.Stream) error {
-	run, ctx, unwatch := f.run, f.ctx, f.unwatch
-	f.run, f.ctx, f.unwatch = nil, nil, nil // a kept Future must not keep these alive
-	if unwatch != nil && (!unwatch() || ctx.Err() != nil) {
-		f.finish(cancellation(ctx))
-		return nil
-	}
-	if failure := f.inherited.Load(); failure != nil {
-		f.skip(failure)
-		return nil
-	}
-	if run == nil {
-		f.finish(nil)
-	}
-	return run
-}
-
-// needsStream is false for a task that claim is sure to end.
-func (f *Future) needsStream() bool {
-	return f.run != nil && f.inherited.Load() == nil && f.done.Load() != alreadyDone
-}
-
-func cancellation(ctx context.Context) error {
-	if cause := context.Cause(ctx); !errors.Is(cause, ctx.Err()) {
-		return fmt.Errorf("%w: %w", ctx.Err(), cause)
-	}
-	return ctx.Err()
-}
+func (f *Future) ended() bool { return f.done.Load() == alreadyDone }

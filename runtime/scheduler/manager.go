@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/golaunch/golaunch/runtime/device"
 	"github.com/golaunch/golaunch/runtime/internal/backend"
 	"github.com/golaunch/golaunch/runtime/internal/poll"
 	"github.com/golaunch/golaunch/runtime/streampool"
@@ -16,6 +15,7 @@ import (
 type manager struct {
 	*Scheduler
 	lanes
+	contexts watchlist
 
 	batch      []*Future
 	ready      maxHeap
@@ -37,7 +37,7 @@ type flight struct {
 }
 
 func newManager(s *Scheduler, options Options) *manager {
-	return &manager{Scheduler: s, lanes: newLanes(s.pool, options.MaxInFlight)}
+	return &manager{Scheduler: s, lanes: newLanes(s.pool, options.MaxInFlight), contexts: watchlist{rouse: s.rouse}}
 }
 
 func (m *manager) run() {
@@ -70,11 +70,13 @@ func (m *manager) admit() {
 	for _, f := range slices.Backward(m.batch) {
 		f.order = m.admitted
 		m.admitted++
+		m.contexts.add(f)
 		if f.unblock(nil) {
 			m.enqueue(f)
 		}
 	}
 	clear(m.batch)
+	m.contexts.cancelEnded()
 	// Ending a task here can unblock more, down a whole chain.
 	for m.unblocked.head.Load() != nil {
 		m.batch = m.unblocked.detach(m.batch[:0], nil)
@@ -86,13 +88,21 @@ func (m *manager) admit() {
 	m.ready.restore(old)
 }
 
+// enqueue ends at once a task that has nothing to run.
 func (m *manager) enqueue(f *Future) {
-	if f.needsStream() {
+	failure := f.inherited.Load()
+	if f.run != nil && failure == nil {
 		m.ready = append(m.ready, ranked{f.priority, f.order, f})
 		return
 	}
-	f.claim()
 	m.unfinished--
+	switch {
+	case !m.contexts.claim(f):
+	case failure != nil:
+		f.skip(failure)
+	default:
+		f.finish(nil)
+	}
 }
 
 // startNext takes the top task off the heap, if there is room for it.
@@ -111,19 +121,20 @@ func (m *manager) startNext() bool {
 		return false
 	}
 	task := m.ready.pop()
-	run := task.claim()
-	if run == nil || err != nil {
-		task.finish(err)
+	if live := m.contexts.claim(task); !live || err != nil {
+		if live {
+			task.finish(err)
+		}
 		m.unfinished--
 		lease.Release()
 		return true
 	}
 	m.flights = append(m.flights, flight{task: task, lease: lease, urgent: urgent, span: trace.Start(cmp.Or(task.name, "task"))})
-	m.launch(&m.flights[len(m.flights)-1], run)
+	m.launch(&m.flights[len(m.flights)-1])
 	return true
 }
 
-func (m *manager) launch(f *flight, run func(device.Stream) error) {
+func (m *manager) launch(f *flight) {
 	stream := f.lease.Stream()
 	returned := false
 	defer func() {
@@ -138,7 +149,7 @@ func (m *manager) launch(f *flight, run func(device.Stream) error) {
 			notifier.NotifyIdle(m.wake)
 		}
 	}()
-	f.err = run(stream)
+	f.err = f.task.run(stream)
 	returned = true
 }
 

@@ -60,11 +60,12 @@ func New(pool *streampool.Pool, options Options) *Scheduler {
 // it does not run. After Close the future fails with device.ErrClosed.
 func (s *Scheduler) Submit(ctx context.Context, task Task) *Future {
 	f := &Future{owner: s, name: task.Name, priority: task.Priority, run: task.Run}
+	if ctx.Done() != nil {
+		f.ctx = ctx
+	}
 	f.follow(task.After)
-	f.watch(ctx)
 	if !s.hand(&s.submitted, f) {
 		f.finish(backend.Closed("scheduler"))
-		f.claim()
 	}
 	return f
 }
