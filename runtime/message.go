@@ -90,7 +90,7 @@ func decode[T any](sender int, message []byte) (T, error) {
 		return received.Value, errors.New(string(reason))
 	}
 	if err := gob.NewDecoder(bytes.NewReader(bytes.TrimPrefix(message, []byte{tagValue}))).Decode(&received); err != nil {
-		return received.Value, fmt.Errorf("locale %d did not send a %T: %w", sender, received.Value, err)
+		return received.Value, fmt.Errorf("locale %d sent a value that is no %T: %w", sender, received.Value, err)
 	}
 	return received.Value, nil
 }

@@ -48,7 +48,7 @@ func run(ctx context.Context, locale *runtime.Locale, tiles int) error {
 	if err != nil {
 		return err
 	}
-	defer memory.Free()
+	defer memory.Close()
 	if err := device.Write(ctx, dev, memory, original.numbers); err != nil {
 		return err
 	}

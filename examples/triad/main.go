@@ -100,7 +100,7 @@ func run(ctx context.Context, locale *runtime.Locale, length, repeats int) error
 	if locale.ID == 0 && apart != nil {
 		log.Printf("no total: %v", apart)
 	} else if locale.ID == 0 {
-		fmt.Printf("total of %d locales: %.1f GB/s\n", locale.NumLocales, total.gigabytesPerSecond())
+		fmt.Printf("job total: %.1f GB/s\n", total.gigabytesPerSecond())
 	}
 	return nil
 }

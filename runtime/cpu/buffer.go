@@ -16,7 +16,7 @@ import (
 const probeAbove = 1 << 30
 
 // buffer is Go memory, so that the race detector sees kernels' accesses and a
-// view that outlives Free is harmless.
+// view that outlives Close is harmless.
 type buffer struct {
 	owner    *processor
 	memory   *atomic.Pointer[[]byte] // shared with slices; holds nil once freed
@@ -71,7 +71,7 @@ func (b *buffer) Slice(from, to int) device.Buffer {
 	return &buffer{b.owner, b.memory, b.from + from, b.from + to}
 }
 
-func (b *buffer) Free() error {
+func (b *buffer) Close() error {
 	b.memory.Store(nil)
 	return nil
 }

@@ -72,7 +72,7 @@ func (p *processor) spread(n int, body func(i int)) error {
 		failure atomic.Pointer[error]
 		workers sync.WaitGroup
 	)
-	claim := func() error {
+	claim := func() {
 		for failure.Load() == nil {
 			from := int(next.Add(int64(stride))) - stride
 			if from >= n {
@@ -82,7 +82,6 @@ func (p *processor) spread(n int, body func(i int)) error {
 				body(i)
 			}
 		}
-		return nil
 	}
 	for range min(n, p.workers) {
 		workers.Go(func() {
@@ -92,7 +91,7 @@ func (p *processor) spread(n int, body func(i int)) error {
 					failure.CompareAndSwap(nil, &err)
 				}
 			}()
-			err = protect(claim)
+			err = protect(func() error { claim(); return nil })
 		})
 	}
 	workers.Wait()

@@ -44,7 +44,7 @@ func (g *gpu) AllocHost(bytes int) (device.Buffer, error) {
 	}
 	const portable, mapped = 1, 2
 	var pinned unsafe.Pointer
-	if code := C.gl_cuMemHostAlloc(g.context(), &pinned, C.size_t(bytes), portable|mapped); code != success {
+	if code := C.gl_cuMemHostAlloc(g.context(), &pinned, C.size_t(bytes), portable|mapped); code != success { //nolint:gocritic // in code that cgo generates
 		return nil, check(fmt.Sprintf("pinning %d bytes of host memory", bytes), code)
 	}
 	return &buffer{&allocation{owner: g, address: C.handle(uintptr(pinned)), pinned: pinned}, 0, bytes}, nil
@@ -77,7 +77,7 @@ func (b *buffer) Slice(from, to int) device.Buffer {
 	return &buffer{b.allocation, b.from + from, b.from + to}
 }
 
-func (a *allocation) Free() error {
+func (a *allocation) Close() error {
 	switch {
 	case a.freed.Swap(true):
 		return nil

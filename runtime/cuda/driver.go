@@ -62,7 +62,7 @@ func check(doing string, code C.int) error {
 		return fmt.Errorf("%s: the NVIDIA driver lacks a function: upgrade it to one for CUDA 11.4 or later", doing)
 	}
 	var name, meaning *C.char
-	if C.gl_cuGetErrorName(code, &name) != success || C.gl_cuGetErrorString(code, &meaning) != success {
+	if C.gl_cuGetErrorName(code, &name) != success || C.gl_cuGetErrorString(code, &meaning) != success { //nolint:gocritic // in code that cgo generates
 		return fmt.Errorf("%s: CUDA error %d", doing, int(code))
 	}
 	return fmt.Errorf("%s: %s (%s)", doing, C.GoString(meaning), C.GoString(name))

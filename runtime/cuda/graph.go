@@ -90,7 +90,7 @@ func (s *stream) captureStep(run func(device.Stream) error, after []C.handle) ([
 		nodes  *C.handle
 		count  C.size_t
 	)
-	code = C.gl_cuStreamGetCaptureInfo_v2(s.owner.context(), s.handle, &status, nil, nil, &nodes, &count)
+	code = C.gl_cuStreamGetCaptureInfo_v2(s.owner.context(), s.handle, &status, nil, nil, &nodes, &count) //nolint:gocritic // in code that cgo generates
 	return slices.Clone(unsafe.Slice(nodes, count)), check("recording a step", code)
 }
 

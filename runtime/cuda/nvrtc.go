@@ -57,7 +57,7 @@ func compile(name, source string, capability int) (string, error) {
 		size   C.size_t
 	)
 	architecture := fmt.Sprintf("--gpu-architecture=sm_%d", capability)
-	code := C.nvrtc_compile(library, terminated(name+".cu"), terminated(source), terminated(architecture), &result, &size)
+	code := C.nvrtc_compile(library, terminated(name+".cu"), terminated(source), terminated(architecture), &result, &size) //nolint:gocritic // in code that cgo generates
 	defer C.free(unsafe.Pointer(result))
 	if code != 0 {
 		return "", fmt.Errorf("NVRTC failed with code %d: %s", int(code), strings.TrimSpace(C.GoString(result)))

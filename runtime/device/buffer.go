@@ -18,9 +18,9 @@ type Buffer interface {
 	Slice(from, to int) Buffer
 	// Bytes is the memory itself. It is nil if the memory is on a GPU or freed.
 	Bytes() []byte
-	// Free releases the whole allocation, which no queued work, graph or view
+	// Close frees the whole allocation, which no queued work, graph or view
 	// may use afterwards. A second call does nothing.
-	Free() error
+	Close() error
 	// Handle is the CUdeviceptr, or 0 on the CPU.
 	Handle() uintptr
 }
@@ -76,7 +76,7 @@ func staged[T Number](d Device, remote Buffer, numbers []T, transfer func(s Stre
 	}
 	stream, err := d.NewStream()
 	if err != nil {
-		return errors.Join(err, host.Free())
+		return errors.Join(err, host.Close())
 	}
-	return errors.Join(transfer(stream, host, remote.Slice(0, size)), stream.Close(), host.Free())
+	return errors.Join(transfer(stream, host, remote.Slice(0, size)), stream.Close(), host.Close())
 }

@@ -121,7 +121,7 @@ func TestEachCallMayComeFromANewThread(t *testing.T) {
 func TestMistakesAreErrorsAndHarmNothing(t *testing.T) {
 	onEachDevice(t, func(r *rig) {
 		s, small, large, freed, stranger := r.stream(), r.host(8), r.alloc(16), r.alloc(8), newRig(r, cpu.New())
-		r.ok(freed.Free())
+		r.ok(freed.Close())
 		r.says(s.Copy(small, large), "16 bytes into a buffer of 8")
 		r.is(s.Copy(small, freed.Slice(0, 8)), device.ErrClosed)
 		r.is(r.launch("hold", freed)(s), device.ErrClosed)

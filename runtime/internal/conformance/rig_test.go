@@ -167,7 +167,7 @@ func (r *rig) event() device.Event {
 func (r *rig) alloc(bytes int) device.Buffer {
 	b, err := r.dev.Alloc(bytes)
 	r.ok(err)
-	r.closing(b.Free)
+	r.closing(b.Close)
 	return b
 }
 
@@ -175,7 +175,7 @@ func (r *rig) alloc(bytes int) device.Buffer {
 func (r *rig) host(bytes int) device.Buffer {
 	b, err := r.dev.AllocHost(bytes)
 	r.ok(err)
-	r.closing(b.Free)
+	r.closing(b.Close)
 	clear(b.Bytes())
 	return b
 }

@@ -1,0 +1,2 @@
+// Package examples holds programs to run under golaunch, one in each folder.
+package examples

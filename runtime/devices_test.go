@@ -1,0 +1,84 @@
+//go:build cgo && linux
+
+package runtime_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/golaunch/golaunch/runtime"
+)
+
+func init() {
+	workers["devices"] = func(_ context.Context, l *runtime.Locale) error {
+		devices, err := l.Devices()
+		if err != nil {
+			return err
+		}
+		var names []string
+		for _, d := range devices {
+			names = append(names, d.Info().Name)
+		}
+		fmt.Println(names, "queues", devices[0].Info().Queues)
+		_, err = devices[0].Alloc(1)
+		return err
+	}
+}
+
+func useFakeDriver(t *testing.T) {
+	folder := t.TempDir()
+	if out, err := exec.Command("gcc", "-shared", "-fPIC", "-o", filepath.Join(folder, "libcuda.so.1"), "testdata/libcuda.c").CombinedOutput(); err != nil {
+		t.Fatalf("gcc: %v\n%s", err, out)
+	}
+	t.Setenv("LD_LIBRARY_PATH", folder)
+}
+
+func TestChoiceOfDevice(t *testing.T) {
+	useFakeDriver(t)
+	const launched = "GOLAUNCH_LOCALE_ID=0 "
+	for env, want := range map[string]string{
+		"":                                      "[Fake0 Fake1]",
+		"FAKE_INIT=100":                         "[CPU]",
+		"FAKE_INIT=803":                         "error: starting the NVIDIA driver: CUDA error 803; to run on the CPU, set GOLAUNCH_DEVICE=cpu",
+		"FAKE_INIT=100 GOLAUNCH_DEVICE=GPU":     "error: GOLAUNCH_DEVICE asks for a GPU",
+		"FAKE_INIT=100 CUDA_VISIBLE_DEVICES=3":  "error: CUDA_VISIBLE_DEVICES names a GPU",
+		"FAKE_INIT=100 CUDA_VISIBLE_DEVICES=-1": "[CPU]",
+		"GOLAUNCH_DEVICE=tpu":                   "set it to cpu or gpu",
+		launched:                                "[CPU]",
+		launched + "GOLAUNCH_GPUS=0000:c1:00.0": "[Fake1]",
+		launched + "GOLAUNCH_GPUS=0000:c1:00.0,0000:c0:00.0":        "[Fake1 Fake0]",
+		launched + "GOLAUNCH_GPUS=0000:c0:00.0":                     "error: opening GPU 0000:c0:00.0",
+		launched + "GOLAUNCH_GPUS=0000:99:00.0":                     "does not list 0000:99:00.0",
+		launched + "GOLAUNCH_GPUS=0000:c0:00.0 FAKE_INIT=100":       "error: locale 0 was assigned GPU 0000:c0:00.0",
+		launched + "GOLAUNCH_GPUS=0000:c0:00.0 GOLAUNCH_DEVICE=cpu": "[CPU]",
+	} {
+		expect(t, "devices", env, want)
+	}
+}
+
+func TestWithoutADriverOnlyAnAssignedGPUIsAnError(t *testing.T) {
+	folder := t.TempDir() // a broken file hides a real driver
+	if err := os.WriteFile(filepath.Join(folder, "libcuda.so.1"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("LD_LIBRARY_PATH", folder)
+	expect(t, "devices", "", "[CPU]")
+	expect(t, "devices", "GOLAUNCH_LOCALE_ID=0 GOLAUNCH_GPUS=0000:c0:00.0", "the NVIDIA driver does not load")
+	expect(t, "identity", "GOLAUNCH_LOCALE_ID=0 GOLAUNCH_GPUS=0000:c0:00.0", "[0000:c0:00.0]")
+}
+
+func TestQueuesFollowTheSharers(t *testing.T) {
+	useFakeDriver(t)
+	for env, want := range map[string]string{
+		"GOLAUNCH_GPU_SHARERS=1":                                 "cuInit saw [] [Fake0 Fake1] queues 8",
+		"GOLAUNCH_GPU_SHARERS=4":                                 "cuInit saw [4] [Fake0 Fake1] queues 4",
+		"GOLAUNCH_GPU_SHARERS=32":                                "cuInit saw [1] [Fake0 Fake1] queues 1",
+		"GOLAUNCH_GPU_SHARERS=32 CUDA_DEVICE_MAX_CONNECTIONS=16": "cuInit saw [16] [Fake0 Fake1] queues 16",
+	} {
+		expect(t, "devices", env, want)
+	}
+}
