@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/golaunch/golaunch/internal/spelling"
 )
 
 // Limits of one job.
@@ -136,35 +138,8 @@ func guessUnit(suffix string) (unit, bool) {
 	case "net", "hca", "ib":
 		return unitNIC, true
 	}
-	best, fewest := unitShare, 3
-	for _, u := range []unit{unitSocket, unitNUMA, unitCore, unitGPU, unitNIC, unitLLC} {
-		if len(suffix) > len(u)+2 {
-			continue
-		}
-		if edits := editDistance(suffix, string(u)); edits < fewest && edits < len(suffix) {
-			best, fewest = u, edits
-		}
-	}
-	return best, best != unitShare
-}
-
-// editDistance counts the letters to add, drop or change to turn a into b.
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
+	nearest := unit(spelling.Nearest(suffix, []string{"socket", "numa", "llc", "core", "gpu", "nic"}))
+	return nearest, nearest != unitShare
 }
 
 // IsZero reports whether -nl was absent.

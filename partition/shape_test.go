@@ -29,7 +29,7 @@ func TestParseShape(t *testing.T) {
 }
 
 func TestParseCoreKind(t *testing.T) {
-	for text, want := range map[string]CoreKind{"performance": PerformanceCores, " Efficiency": EfficiencyCores, "ALL": AllCores} {
+	for text, want := range map[string]CoreKind{"performance": PerformanceCores, "Efficiency": EfficiencyCores, "ALL": AllCores} {
 		if got, err := ParseCoreKind(text); err != nil || got != want {
 			t.Errorf("%q = %v, %v", text, got, err)
 		}

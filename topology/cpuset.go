@@ -61,16 +61,15 @@ func ParseCPUSet(list string) (CPUSet, error) {
 	if list == "" {
 		return CPUSet{}, nil
 	}
-	// Only a list that names a CPU twice can be longer.
-	if strings.Count(list, ",") >= MaxCPUs {
-		return CPUSet{}, fmt.Errorf("CPU list %.40q has more entries than the limit of %d", list, MaxCPUs)
-	}
 	var mask [MaxCPUs / 8]byte
-	low, high := MaxCPUs, 0
+	low, high, named := MaxCPUs, 0, 0
 	for entry := range strings.SplitSeq(list, ",") {
 		first, last, err := parseCPURange(entry)
 		if err != nil {
 			return CPUSet{}, fmt.Errorf("CPU list %.40q: %w", list, err)
+		}
+		if named += last - first + 1; named > MaxCPUs {
+			return CPUSet{}, fmt.Errorf("CPU list %.40q repeats CPUs past the limit of %d", list, MaxCPUs)
 		}
 		low, high = min(low, first), max(high, last)
 		for cpu := first; cpu <= last; cpu++ {

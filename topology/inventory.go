@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"runtime"
 	"strconv"
 	"strings"
 
@@ -20,6 +21,9 @@ func ghwContext(root string) context.Context {
 }
 
 func (root machineRoot) cpuModel() string {
+	if runtime.GOOS != "linux" { // ghw would describe this machine, not the snapshot
+		return ""
+	}
 	info, err := ghw.CPU(ghwContext(string(root)))
 	if err != nil || len(info.Processors) == 0 {
 		return ""

@@ -72,7 +72,7 @@ func loadFile(path string) (*Node, []string, error) {
 }
 
 func parseFile(raw []byte) (*Node, []string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -94,6 +94,7 @@ func TestLimits(t *testing.T) {
 	same(t, "64 levels", outline(mustLoad(t, fileWith(t, nested(64)))), "0/0/0/-1")
 	same(t, "the most CPUs", len(mustLoad(t, "pack:16 core:1024 pu:1").Cores), MaxCPUs)
 	for source, want := range map[string]string{
+		fileWith(t, "<topology "+strings.Repeat(`a="" `, 3e5)): "1 MiB",
 		"/dev/zero":             "64 MiB",
 		fileWith(t, nested(65)): "64 levels",
 		fileWith(t, `{"a":`+strings.Repeat("[", 1e5)):                                              "64 levels",

@@ -132,11 +132,10 @@ func (s *synthetic) addLevel(text string) (rest string, err error) {
 
 // parseObjectType takes, as hwloc does, any start of a name that has two letters or more.
 func parseObjectType(name string) (objectType, error) {
-	if len(name) >= 2 && name[0] == 'l' && name[1] >= '1' && name[1] <= '5' &&
-		strings.HasPrefix("cache", strings.TrimLeft(name[2:], "diu")) {
-		if kind := objectType(name[:2]); (kind == typeL2 || kind == typeL3) && !strings.HasPrefix(name[2:], "i") {
-			return kind, nil
-		}
+	switch cache := strings.TrimSuffix(name, "cache"); cache {
+	case "l2", "l2d", "l2u", "l3", "l3d", "l3u":
+		return objectType(cache[:2]), nil
+	case "l1", "l1d", "l1u", "l1i", "l2i", "l3i", "l4", "l4d", "l4u", "l5", "l5d", "l5u":
 		return typeGroup, nil
 	}
 	for _, known := range []struct {

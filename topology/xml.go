@@ -50,13 +50,29 @@ func (a attributes) get(name string) string {
 	return ""
 }
 
+// tokenReader bounds one tag, whose attributes the decoder would otherwise
+// collect at ten times their size.
+type tokenReader struct {
+	*bytes.Reader
+	used int
+}
+
+func (r *tokenReader) ReadByte() (byte, error) {
+	if r.used++; r.used > 1<<20 {
+		return 0, errors.New("a tag or text is longer than the limit of 1 MiB")
+	}
+	return r.Reader.ReadByte()
+}
+
 func parseXML(text []byte) (*Node, error) {
-	decoder := xml.NewDecoder(bytes.NewReader(text))
+	source := &tokenReader{Reader: bytes.NewReader(text)}
+	decoder := xml.NewDecoder(source)
 	// The text is UTF-8 by now, whatever it declares.
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	var r xmlReader
 	for {
 		offset := int(decoder.InputOffset())
+		source.used = 0
 		token, err := decoder.Token()
 		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
 			if strings.HasPrefix(syntax.Msg, "unexpected EOF") {

@@ -10,7 +10,8 @@ import (
 // maxEnvironments is how many locales' variables the text shows.
 const maxEnvironments = 8
 
-// environment prints the first locales' variables, those they share only once.
+// environment prints locale 0's variables in full. Of the next few locales it
+// prints those that differ, less the ones that only restate the table.
 func (p page) environment(j Job) {
 	var each [][]string
 	for node, n := range j.Plan.Nodes {
@@ -18,22 +19,21 @@ func (p page) environment(j Job) {
 			each = append(each, settings(j.Env(node, local), j.unset(node, local)))
 		}
 	}
-	common := slices.Clone(each[0])
-	for _, words := range each[1:] {
-		common = slices.DeleteFunc(common, func(word string) bool { return !slices.Contains(words, word) })
-	}
-
 	title := p.paint(bold, "environment")
-	if j.Plan.Locales > len(each) {
-		title += " of the first " + counted(len(each), "locale") + "; --format json lists them all"
+	if len(each) > 1 {
+		title += " (in full for locale 0; --format json lists every locale's)"
 	}
 	p.line("\n%s", title)
-	if len(common) > 0 {
-		p.wrap("  all:", common)
-	}
 	for id, words := range each {
-		if words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(common, word) }); len(words) > 0 {
-			p.wrap("    "+p.paint(inkOf(id), strconv.Itoa(id))+":", words)
+		label := "  " + p.paint(inkOf(id), strconv.Itoa(id)) + ":"
+		if id > 0 {
+			label += " ..."
+			words = slices.DeleteFunc(words, func(word string) bool {
+				return slices.Contains(each[0], word) || strings.HasPrefix(word, "GOLAUNCH_") || strings.HasPrefix(word, "PMI_")
+			})
+		}
+		if len(words) > 0 {
+			p.wrap(label, words)
 		}
 	}
 }

@@ -65,7 +65,7 @@ func planJSON(out *bufio.Writer, j Job) error {
 	encoder := json.NewEncoder(&value)
 	encoder.SetEscapeHTML(false) // keep the && and > of commands readable
 	write := func(before string, err error) error {
-		out.WriteString(before)
+		fmt.Fprint(out, before)
 		value.Truncate(max(value.Len()-1, 0)) // the encoder's newline
 		if err == nil {
 			_, err = value.WriteTo(out)
@@ -78,7 +78,7 @@ func planJSON(out *bufio.Writer, j Job) error {
 	if err := write(",\n  \"commands\": ", encoder.Encode(orEmpty(j.Commands))); err != nil {
 		return err
 	}
-	out.WriteString(",\n  \"locales\": [")
+	fmt.Fprint(out, ",\n  \"locales\": [")
 	for node, n := range j.Plan.Nodes {
 		for local, p := range n.Partitions {
 			locale := localeJSON{
@@ -100,7 +100,7 @@ func planJSON(out *bufio.Writer, j Job) error {
 			}
 		}
 	}
-	out.WriteString("\n  ]\n}\n")
+	fmt.Fprint(out, "\n  ]\n}\n")
 	return nil
 }
 

@@ -88,7 +88,10 @@ func (p page) ownerMap(n partition.NodePlan) {
 		}
 	}
 
-	var legend []string
+	legend := []string{"a number is a core, by its locale"}
+	if shared {
+		legend[0] = "* a core that all share"
+	}
 	explain := func(entry string) {
 		if !slices.Contains(legend, entry) {
 			legend = append(legend, entry)
@@ -98,10 +101,8 @@ func (p page) ownerMap(n partition.NodePlan) {
 		id, owned := cpuOwner[node.Cores[core].CPUs.First()]
 		switch {
 		case owned && shared:
-			explain("* a core that all share")
 			return "*"
 		case owned:
-			explain("a number is a core, by its locale")
 			return p.paint(inkOf(id), strconv.Itoa(id))
 		case node.Cores[core].Kind == topology.Efficiency:
 			explain("e unused efficiency core")

@@ -49,7 +49,7 @@ func job(t testing.TB, source, nl string, r partition.Request) Job {
 		t.Fatal(err)
 	}
 	j := Job{Plan: plan, Warnings: plan.Warnings, Env: func(node, local int) map[string]string {
-		return map[string]string{"ID": strconv.Itoa(plan.Nodes[node].FirstID + local), "COUNT": strconv.Itoa(plan.Locales)}
+		return map[string]string{"GOLAUNCH_LOCALE_ID": strconv.Itoa(plan.Nodes[node].FirstID + local)}
 	}}
 	for i := range count {
 		j.Hosts = append(j.Hosts, fmt.Sprintf("n%d", i+1))
