@@ -1,0 +1,54 @@
+PREFIX  ?= /usr/local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+GO      ?= go
+BIN     ?= bin
+NL      ?= 8
+
+ARCHIVE := golaunch-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
+# The launcher is static, so that it runs on any node. The others load CUDA or NVML.
+WITH_CGO := ./cmd/golaunch-nvml ./cmd/golaunch-bench ./examples/...
+
+.PHONY: build run test lint cross soak install dist clean
+
+build:
+	CGO_ENABLED=0 $(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BIN)/' ./cmd/golaunch
+	$(GO) build -o '$(BIN)/' $(WITH_CGO)
+
+run: build
+	'$(BIN)/golaunch' -nl $(NL) --label '$(BIN)/hello'
+
+# The end-to-end tests build the commands, which Go's test cache cannot see.
+test:
+	$(GO) test -count=1 -json ./... | $(GO) run ./internal/testsummary
+
+lint:
+	$(GO) vet ./...
+	golangci-lint run ./...
+
+cross:
+	for target in linux/arm64 linux/ppc64le darwin/arm64; do \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} \
+			$(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BIN)'/$$target/ ./cmd/golaunch || exit; \
+	done
+
+soak: build
+	'$(BIN)/golaunch-bench' launch --locales 64 --runs 500 --only golaunch
+
+install: build
+	root='$(DESTDIR)$(PREFIX)' && share="$$root/share" && \
+	mkdir -p "$$root/bin" "$$share/man/man1" "$$share/bash-completion/completions" "$$share/zsh/site-functions" "$$share/fish/vendor_completions.d" && \
+	install -m 755 '$(BIN)/golaunch' '$(BIN)/golaunch-nvml' '$(BIN)/golaunch-bench' "$$root/bin" && \
+	'$(BIN)/golaunch' --man > "$$share/man/man1/golaunch.1" && \
+	'$(BIN)/golaunch' --completion bash > "$$share/bash-completion/completions/golaunch" && \
+	'$(BIN)/golaunch' --completion zsh > "$$share/zsh/site-functions/_golaunch" && \
+	'$(BIN)/golaunch' --completion fish > "$$share/fish/vendor_completions.d/golaunch.fish"
+
+dist:
+	rm -rf 'dist/$(ARCHIVE)'
+	$(MAKE) install DESTDIR= PREFIX='dist/$(ARCHIVE)'
+	cp -R README.md docs 'dist/$(ARCHIVE)'
+	tar -C dist --owner=0 --group=0 -czf 'dist/$(ARCHIVE).tar.gz' '$(ARCHIVE)'
+	rm -rf 'dist/$(ARCHIVE)'
+
+clean:
+	rm -rf bin dist

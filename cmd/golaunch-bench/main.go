@@ -1,0 +1,46 @@
+// Command golaunch-bench measures launch time and output rate beside other
+// launchers, and how GPU start-up slows down when many processes share a GPU.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/golaunch/golaunch/cmd/golaunch-bench/internal/gpuinit"
+	"github.com/golaunch/golaunch/cmd/golaunch-bench/internal/versus"
+)
+
+const usage = `Usage: golaunch-bench COMMAND [flags]
+
+  launch   time to launch /bin/true, beside mpiexec.hydra, mpirun and srun
+  output   rate of merged output beside the same, and golaunch's memory and idle CPU
+  init     GPU start-up time of many processes at once
+
+Each command takes --help.
+`
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	if len(args) == 0 {
+		fmt.Fprint(os.Stderr, usage)
+		return 2
+	}
+	switch args[0] {
+	case "launch":
+		return versus.Launch(args[1:])
+	case "output":
+		return versus.Output(args[1:])
+	case "init":
+		return gpuinit.Main(args[1:])
+	case versus.SpawnCommand:
+		return versus.Spawn(args[1:])
+	case versus.WriteCommand:
+		return versus.Write(args[1:])
+	case "help", "-h", "--help":
+		fmt.Print(usage)
+		return 0
+	}
+	fmt.Fprintf(os.Stderr, "golaunch-bench: unknown command %q; use launch, output or init\n", args[0])
+	return 2
+}

@@ -1,0 +1,78 @@
+// Command testsummary condenses `go test -json` to the failures, the skips with
+// their reasons, and a count. It fails if anything failed or nothing ran and,
+// under GOLAUNCH_TEST_ALL, if a test was skipped for anything but a GPU.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+)
+
+type event struct {
+	Action, Package, Test, Output string
+	Elapsed                       float64
+}
+
+type summary struct {
+	output                  map[[2]string][]string
+	passed, failed, skipped int
+}
+
+func main() {
+	s := summary{output: map[[2]string][]string{}}
+	for events := json.NewDecoder(os.Stdin); ; {
+		var e event
+		if err := events.Decode(&e); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			fmt.Fprintln(os.Stderr, "cannot read the output of go test -json:", err)
+			os.Exit(1)
+		}
+		s.add(e)
+	}
+	fmt.Printf("%d passed, %d failed, %d skipped\n", s.passed, s.failed, s.skipped)
+	if s.failed > 0 || s.passed == 0 {
+		os.Exit(1)
+	}
+}
+
+func (s *summary) add(e event) {
+	key := [2]string{e.Package, e.Test}
+	switch {
+	case e.Action == "build-output":
+		fmt.Print(e.Output)
+	case e.Action == "output":
+		if !strings.HasPrefix(e.Output, "=== ") && !strings.Contains(e.Output, "--- SKIP") {
+			s.output[key] = append(s.output[key], e.Output)
+		}
+	case e.Action == "fail":
+		s.failed++
+		s.printFailure(key)
+	case e.Action == "pass" && e.Test == "":
+		fmt.Printf("ok    %s %.1fs\n", e.Package, e.Elapsed)
+	case e.Action == "pass":
+		s.passed++
+		delete(s.output, key)
+	case e.Action == "skip" && e.Test != "":
+		reason := strings.Join(strings.Fields(strings.Join(s.output[key], " ")), " ")
+		fmt.Printf("skip  %s: %s\n", e.Test, reason)
+		delete(s.output, key)
+		if s.skipped++; os.Getenv("GOLAUNCH_TEST_ALL") != "" && !strings.Contains(reason, "no GPU") {
+			s.failed++
+		}
+	}
+}
+
+// printFailure includes, for a package, the tests that a crash left unfinished.
+func (s *summary) printFailure(failed [2]string) {
+	for key, lines := range s.output {
+		if key == failed || failed[1] == "" && key[0] == failed[0] {
+			fmt.Print(strings.Join(lines, ""))
+			delete(s.output, key)
+		}
+	}
+}
