@@ -40,9 +40,8 @@ GL_PLAIN(DEFINE_PLAIN)
 GL_BOUND(DEFINE_BOUND)
 
 int gl_launch(gl_launch_request *r) {
-	// Unused slots hold zeros, for drivers that cannot list parameters.
 	void *args[GL_MAX_ARGS];
-	for (int i = 0; i < GL_MAX_ARGS; i++)
+	for (unsigned i = 0; i < r->slots; i++)
 		args[i] = &r->args[i];
 	return gl_cuLaunchKernel(r->context, r->function, r->grid[0], r->grid[1], r->grid[2], r->block[0], r->block[1],
 	                         r->block[2], r->shared, r->stream, args, NULL);

@@ -71,7 +71,7 @@ GL_BOUND(GL_DECLARE_BOUND)
 
 typedef struct {
 	handle context, function, stream;
-	unsigned grid[3], block[3], shared;
+	unsigned grid[3], block[3], shared, slots;
 	uint64_t args[GL_MAX_ARGS];
 } gl_launch_request;
 

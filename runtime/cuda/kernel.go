@@ -117,21 +117,33 @@ func (s *stream) Launch(k device.Kernel, shape device.Shape, args ...device.Arg)
 	if !ok || own.owner != s.owner {
 		return backend.Foreign("kernel")
 	}
-	if err := cmp.Or(s.usable(), backend.Normalize(&shape)); err != nil {
-		return own.failed(err)
+	return own.failed(own.launch(s, shape, args))
+}
+
+// launch tests its errors one by one: cmp.Or compares interfaces, which shows
+// beside the cost of a launch.
+func (k *kernel) launch(s *stream, shape device.Shape, args []device.Arg) error {
+	if err := s.usable(); err != nil {
+		return err
+	}
+	if err := backend.Normalize(&shape); err != nil {
+		return err
+	}
+	if err := k.allowShared(shape.SharedBytes); err != nil {
+		return err
 	}
 	request := C.gl_launch_request{
 		context:  s.owner.context(),
-		function: own.handle,
+		function: k.handle,
 		stream:   s.handle,
 		grid:     [3]C.uint{C.uint(shape.Grid.X), C.uint(shape.Grid.Y), C.uint(shape.Grid.Z)},
 		block:    [3]C.uint{C.uint(shape.Block.X), C.uint(shape.Block.Y), C.uint(shape.Block.Z)},
 		shared:   C.uint(shape.SharedBytes),
 	}
-	if err := cmp.Or(own.pack(&request, args), own.allowShared(shape.SharedBytes)); err != nil {
-		return own.failed(err)
+	if err := k.pack(&request, args); err != nil {
+		return err
 	}
-	return own.failed(check("launching it", C.gl_launch(&request)))
+	return check("launching it", C.gl_launch(&request))
 }
 
 // pack checks the arguments, since the driver would read whatever is there.
@@ -141,6 +153,10 @@ func (k *kernel) pack(request *C.gl_launch_request, args []device.Arg) error {
 	}
 	if k.paramSizes != nil && len(args) != len(k.paramSizes) {
 		return fmt.Errorf("it takes %d arguments and got %d", len(k.paramSizes), len(args))
+	}
+	request.slots = C.uint(len(args))
+	if k.paramSizes == nil {
+		request.slots = C.GL_MAX_ARGS // missing arguments then read as zeros
 	}
 	for i, arg := range args {
 		if b, isBuffer := arg.(device.Buffer); isBuffer || arg == nil {

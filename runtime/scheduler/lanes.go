@@ -1,10 +1,48 @@
 package scheduler
 
 import (
+	"slices"
+	"time"
+
 	"github.com/golaunch/golaunch/runtime/device"
 	"github.com/golaunch/golaunch/runtime/internal/backend"
 	"github.com/golaunch/golaunch/runtime/streampool"
+	"github.com/golaunch/golaunch/runtime/trace"
 )
+
+// Learning that a CUDA stream has finished costs 40% of a launch. So while the
+// GPU outruns the manager, tasks of one kind share a stream and that question.
+// A lane's batch doubles each time it proves quick, and is one task again as
+// soon as it does not.
+const (
+	maxBatch  = 16
+	quickPace = 15 * time.Microsecond // between launches, on all lanes together
+)
+
+// kind is what makes tasks count as alike.
+type kind struct {
+	name     string
+	priority int
+}
+
+// lane is a leased stream and the tasks on it.
+type lane struct {
+	lease   streampool.Lease
+	urgent  bool
+	kind    kind
+	flights []flight
+
+	batch    int       // how many tasks it may take
+	began    time.Time // when it took the first
+	launches int       // of all lanes, by then
+	slow     bool      // it was busy when asked
+}
+
+type flight struct {
+	task *Future
+	span trace.Range
+	err  error // from Run
+}
 
 // lanes decides how many tasks may be in flight, and on which streams.
 //
@@ -15,9 +53,13 @@ type lanes struct {
 	shared   *streampool.Pool
 	urgent   *streampool.Pool // nil without such a lane
 	ordinary int
-	// spares are idle streams on their way to the next task. Going through the
-	// pool would ask the driver a second time whether they are idle.
-	spares []streampool.Lease
+	batching bool
+	launches int
+
+	busy []*lane // oldest first
+	// spares are on their way to the next task. Going through the pool would ask
+	// the driver a second time whether their streams are idle.
+	spares []*lane
 }
 
 type urgentDevice struct {
@@ -27,60 +69,100 @@ type urgentDevice struct {
 
 func (d urgentDevice) NewStream() (device.Stream, error) { return d.NewUrgentStream() }
 
-func newLanes(pool *streampool.Pool, limit int) lanes {
+func newLanes(pool *streampool.Pool, maxInFlight int) lanes {
 	d := pool.Device()
-	if info := d.Info(); limit <= 0 || info.Kind != device.CPU && limit > info.Queues {
-		limit = info.Queues
+	l := lanes{shared: pool, ordinary: maxInFlight}
+	if info := d.Info(); maxInFlight <= 0 || info.Kind != device.CPU && maxInFlight > info.Queues {
+		l.ordinary = info.Queues
 	}
-	l := lanes{shared: pool, ordinary: limit}
-	if urgent, ok := d.(backend.Urgent); ok && limit > 2 {
+	if urgent, ok := d.(backend.Urgent); ok && l.ordinary > 2 {
 		l.ordinary--
 		l.urgent = streampool.New(urgentDevice{d, urgent}, streampool.Options{})
+		l.batching = maxInFlight <= 0
 	}
 	return l
 }
 
-// choose finds the lane for a task, given those in flight.
-func (l *lanes) choose(priority int, flights []flight) (urgent, room bool) {
-	ordinary, outranks := len(flights), l.urgent != nil && len(flights) > 0
-	for i := range flights {
-		if flights[i].urgent {
-			ordinary--
+// find returns the lane for the next task, or nil if it must wait for one.
+func (l *lanes) find(k kind) (*lane, error) {
+	ordinary, outranks := 0, l.urgent != nil && len(l.busy) > 0
+	for _, busy := range l.busy {
+		if !busy.urgent {
+			ordinary++
 		}
-		outranks = outranks && !flights[i].urgent && priority > flights[i].task.priority
+		outranks = outranks && !busy.urgent && k.priority > busy.kind.priority
 	}
-	return outranks, outranks || ordinary < l.ordinary
+	if outranks || ordinary < l.ordinary {
+		return l.occupy(k, outranks)
+	}
+	if newest := l.busy[len(l.busy)-1]; !newest.slow && newest.kind == k && len(newest.flights) < newest.batch {
+		return newest, nil
+	}
+	return nil, nil
 }
 
-func (l *lanes) acquire(urgent bool) (streampool.Lease, error) {
-	if urgent {
-		return l.urgent.TryGet()
+func (l *lanes) occupy(k kind, urgent bool) (*lane, error) {
+	var next *lane
+	if last := len(l.spares) - 1; last >= 0 && !urgent {
+		next, l.spares = l.spares[last], l.spares[:last]
+	} else {
+		pool := l.shared
+		if urgent {
+			pool = l.urgent
+		}
+		lease, err := pool.TryGet()
+		if err != nil {
+			return nil, err
+		}
+		next = &lane{lease: lease, urgent: urgent}
 	}
-	if last := len(l.spares) - 1; last >= 0 {
-		lease := l.spares[last]
-		l.spares = l.spares[:last]
-		return lease, nil
+	if next.kind != k {
+		next.kind, next.batch = k, 1
 	}
-	return l.shared.TryGet()
+	if l.batching {
+		next.began, next.launches, next.slow = time.Now(), l.launches, false
+	}
+	l.busy = append(l.busy, next)
+	return next, nil
 }
 
-// keep takes back a finished task's stream.
-func (l *lanes) keep(f flight, wanted bool) {
-	if wanted && !f.urgent {
-		l.spares = append(l.spares, f.lease)
+// finished takes the first lane whose stream is idle off the busy list. With
+// short tasks the first question, about the oldest, is the only one.
+func (l *lanes) finished() (*lane, error) {
+	for i, busy := range l.busy {
+		if idle, err := busy.lease.Stream().Idle(); idle {
+			l.busy = slices.Delete(l.busy, i, i+1)
+			return busy, err
+		}
+		busy.slow = true
+	}
+	return nil, nil
+}
+
+// vacate takes back a lane whose tasks have ended.
+func (l *lanes) vacate(done *lane, wanted bool) {
+	if !wanted || done.urgent {
+		done.lease.Release()
 		return
 	}
-	f.lease.Release()
+	done.batch = 1
+	if l.batching && !done.slow && time.Since(done.began) < quickPace*time.Duration(l.launches-done.launches) {
+		done.batch = min(2*len(done.flights), maxBatch)
+	}
+	clear(done.flights)
+	done.flights = done.flights[:0]
+	l.spares = append(l.spares, done)
 }
 
 func (l *lanes) releaseSpares() {
-	for _, lease := range l.spares {
-		lease.Release()
+	for _, spare := range l.spares {
+		spare.lease.Release()
 	}
 	l.spares = l.spares[:0]
 }
 
 func (l *lanes) closeLanes() {
+	l.spares = append(l.spares, l.busy...) // taken for a task that was then cancelled
 	l.releaseSpares()
 	if l.urgent != nil {
 		_ = l.urgent.Close() // its tasks' futures have had any failure

@@ -18,22 +18,12 @@ type manager struct {
 	contexts watchlist
 
 	batch      []*Future
-	ready      maxHeap
-	flights    []flight // oldest first
-	admitted   uint64   // numbers the tasks in submission order
+	ready      readyQueue
+	admitted   uint64 // numbers the tasks in submission order
 	unfinished int
 	draining   bool
 	starved    bool // the pool had no stream
 	notified   bool // streams report their own end
-}
-
-// flight is a task whose work is on the device.
-type flight struct {
-	task   *Future
-	lease  streampool.Lease
-	urgent bool
-	span   trace.Range
-	err    error // from Run
 }
 
 func newManager(s *Scheduler, options Options) *manager {
@@ -43,12 +33,12 @@ func newManager(s *Scheduler, options Options) *manager {
 func (m *manager) run() {
 	var backoff poll.Backoff
 	for m.admit(); !m.draining || m.unfinished > 0; m.admit() {
-		if m.startNext() || m.retireOne() {
+		if m.startNext() || m.retire() {
 			backoff = poll.Backoff{}
 			continue
 		}
 		m.releaseSpares()
-		if m.starved || len(m.flights) > 0 && !m.notified {
+		if m.starved || len(m.busy) > 0 && !m.notified {
 			backoff.Pause(m.wake, nil)
 		} else {
 			<-m.wake
@@ -64,7 +54,6 @@ func (m *manager) admit() {
 	if m.closing.Load() {
 		leave, m.draining = sealed, true
 	}
-	old := len(m.ready)
 	m.batch = m.submitted.detach(m.batch[:0], leave)
 	m.unfinished += len(m.batch)
 	for _, f := range slices.Backward(m.batch) {
@@ -85,14 +74,14 @@ func (m *manager) admit() {
 		}
 		clear(m.batch)
 	}
-	m.ready.restore(old)
+	m.ready.restore()
 }
 
 // enqueue ends at once a task that has nothing to run.
 func (m *manager) enqueue(f *Future) {
 	failure := f.inherited.Load()
 	if f.run != nil && failure == nil {
-		m.ready = append(m.ready, ranked{f.priority, f.order, f})
+		m.ready.add(f)
 		return
 	}
 	m.unfinished--
@@ -108,35 +97,37 @@ func (m *manager) enqueue(f *Future) {
 // startNext takes the top task off the heap, if there is room for it.
 func (m *manager) startNext() bool {
 	m.starved = false
-	if len(m.ready) == 0 {
+	if m.ready.empty() {
 		return false
 	}
-	urgent, room := m.choose(m.ready[0].priority, m.flights)
-	if !room {
-		return false
-	}
-	lease, err := m.acquire(urgent)
-	if errors.Is(err, streampool.ErrExhausted) {
-		m.starved = true
-		return false
-	}
-	task := m.ready.pop()
-	if live := m.contexts.claim(task); !live || err != nil {
-		if live {
-			task.finish(err)
+	task := m.ready.top()
+	var (
+		on  *lane
+		err error
+	)
+	if !task.ended() {
+		on, err = m.find(kind{task.name, task.priority})
+		if m.starved = errors.Is(err, streampool.ErrExhausted); m.starved || on == nil && err == nil {
+			return false
 		}
-		m.unfinished--
-		lease.Release()
-		return true
 	}
-	m.flights = append(m.flights, flight{task: task, lease: lease, urgent: urgent, span: trace.Start(cmp.Or(task.name, "task"))})
-	m.launch(&m.flights[len(m.flights)-1])
+	m.ready.pop()
+	switch {
+	case !m.contexts.claim(task): // a lane left empty is retired like any other
+		m.unfinished--
+	case err != nil:
+		task.finish(err)
+		m.unfinished--
+	default:
+		m.launch(task, on)
+	}
 	return true
 }
 
-func (m *manager) launch(f *flight) {
-	stream := f.lease.Stream()
-	returned := false
+func (m *manager) launch(task *Future, on *lane) {
+	m.launches++
+	on.flights = append(on.flights, flight{task: task, span: trace.Start(cmp.Or(task.name, "task"))})
+	f, stream, returned := &on.flights[len(on.flights)-1], on.lease.Stream(), false
 	defer func() {
 		if value := recover(); value != nil {
 			f.err = backend.Panicked(value)
@@ -149,24 +140,24 @@ func (m *manager) launch(f *flight) {
 			notifier.NotifyIdle(m.wake)
 		}
 	}()
-	f.err = f.task.run(stream)
+	f.err = task.run(stream)
 	returned = true
 }
 
-// retireOne ends the first task whose stream is idle. With short tasks the
-// first question, about the oldest, is the only one.
-func (m *manager) retireOne() bool {
-	for i, f := range m.flights {
-		idle, err := f.lease.Stream().Idle()
-		if !idle {
-			continue
-		}
-		m.flights = slices.Delete(m.flights, i, i+1)
-		f.span.End()
-		m.keep(f, err == nil && len(m.ready) > 0)
-		f.task.finish(cmp.Or(f.err, err))
-		m.unfinished--
-		return true
+// retire ends the tasks of one lane that has finished.
+func (m *manager) retire() bool {
+	done, err := m.finished()
+	if done == nil {
+		return false
 	}
-	return false
+	for _, f := range done.flights {
+		f.span.End()
+		if f.err == nil {
+			f.err = err
+		}
+		f.task.finish(f.err)
+	}
+	m.unfinished -= len(done.flights)
+	m.vacate(done, err == nil && !m.ready.empty())
+	return true
 }

@@ -1,6 +1,9 @@
 package scheduler
 
-import "sync/atomic"
+import (
+	"slices"
+	"sync/atomic"
+)
 
 // stack is a lock-free LIFO for many producers and one consumer. The consumer
 // only ever takes the whole list, so there is no ABA problem.
@@ -53,7 +56,56 @@ func (a ranked) before(b ranked) bool {
 	return a.order < b.order
 }
 
-// maxHeap is private to one manager and takes no lock.
+// readyQueue is private to one manager and takes no lock. Tasks often arrive in
+// the order that they should run in, and those bypass the heap.
+type readyQueue struct {
+	heap    maxHeap
+	ordered int // entries of heap that restore has seen
+	sorted  []ranked
+	taken   int // entries of sorted that were popped
+}
+
+func (q *readyQueue) empty() bool { return len(q.heap) == 0 && len(q.sorted) == 0 }
+
+// add must be followed by restore before the next top or pop.
+func (q *readyQueue) add(f *Future) {
+	entry := ranked{f.priority, f.order, f}
+	if last := len(q.sorted) - 1; last < 0 || q.sorted[last].before(entry) {
+		q.sorted = append(q.sorted, entry)
+	} else {
+		q.heap = append(q.heap, entry)
+	}
+}
+
+func (q *readyQueue) restore() {
+	q.heap.restore(q.ordered)
+	q.ordered = len(q.heap)
+}
+
+func (q *readyQueue) heapLeads() bool {
+	return len(q.sorted) == 0 || len(q.heap) > 0 && q.heap[0].before(q.sorted[q.taken])
+}
+
+func (q *readyQueue) top() *Future {
+	if q.heapLeads() {
+		return q.heap[0].task
+	}
+	return q.sorted[q.taken].task
+}
+
+func (q *readyQueue) pop() *Future {
+	if q.heapLeads() {
+		q.ordered--
+		return q.heap.pop()
+	}
+	top := q.sorted[q.taken].task
+	q.sorted[q.taken] = ranked{}
+	if q.taken++; 2*q.taken >= len(q.sorted) {
+		q.sorted, q.taken = slices.Delete(q.sorted, 0, q.taken), 0
+	}
+	return top
+}
+
 type maxHeap []ranked
 
 // restore orders the entries that were appended after the first old ones.

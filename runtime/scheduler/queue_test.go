@@ -24,24 +24,27 @@ func TestHeapAgreesWithAStableSort(t *testing.T) {
 	priorities := rapid.OneOf(rapid.IntRange(-2, 2), rapid.SampledFrom([]int{math.MinInt, math.MaxInt}), rapid.Int())
 	rapid.Check(t, func(t *rapid.T) {
 		var (
-			h         maxHeap
+			q         readyQueue
 			reference []*Future
 			order     uint64
 		)
 		for range rapid.IntRange(1, 20).Draw(t, "rounds") {
-			old := len(h)
 			for _, priority := range rapid.SliceOfN(priorities, 0, 100).Draw(t, "batch") {
-				f := &Future{priority: priority}
 				order++
-				h, reference = append(h, ranked{priority, order, f}), append(reference, f)
+				f := &Future{priority: priority, order: order}
+				q.add(f)
+				reference = append(reference, f)
 			}
-			h.restore(old)
+			q.restore()
 			slices.SortStableFunc(reference, func(a, b *Future) int { return cmp.Compare(b.priority, a.priority) })
 			for range rapid.IntRange(0, len(reference)).Draw(t, "pops") {
-				if got := h.pop(); got != reference[0] {
+				if top, got := q.top(), q.pop(); top != got || got != reference[0] {
 					t.Fatalf("popped the wrong task, of priority %d; the right one has %d", got.priority, reference[0].priority)
 				}
 				reference = reference[1:]
+			}
+			if q.empty() != (len(reference) == 0) {
+				t.Fatalf("empty is %v with %d tasks left", q.empty(), len(reference))
 			}
 		}
 	})
@@ -104,7 +107,7 @@ func BenchmarkIntake(b *testing.B) {
 			m := &manager{Scheduler: &Scheduler{wake: make(chan struct{}, 1)}}
 			intake(b, producers, func(f *Future) { m.hand(&m.submitted, f) }, func() bool {
 				m.admit()
-				return len(m.ready) > 0 && m.ready.pop() != nil
+				return !m.ready.empty() && m.ready.pop() != nil
 			})
 		})
 		b.Run(fmt.Sprintf("producers=%d/mutex", producers), func(b *testing.B) {

@@ -24,7 +24,7 @@ type Task struct {
 	// After lists tasks, of any scheduler, that must succeed first. If one
 	// fails, this task is skipped once all have ended. Nil entries are ignored.
 	After []*Future
-	// Run queues the work on an idle stream and returns. The task ends when
+	// Run queues the work on the stream and returns. The task ends when
 	// that work has. Run is called on the manager goroutine, so it must not
 	// compute or wait, and it must not keep the stream. A task without Run only
 	// joins the tasks in After.
@@ -33,9 +33,13 @@ type Task struct {
 
 // Options configures a Scheduler. The zero value is the default.
 type Options struct {
-	// MaxInFlight bounds the tasks on the device at once. The default, and on a
-	// GPU the most, is device.Info.Queues. A GPU with three or more keeps one
-	// for a task that outranks all the others in flight.
+	// MaxInFlight bounds the tasks on the device at once, each on a stream of
+	// its own. A GPU lowers it to device.Info.Queues, and out of three or more
+	// keeps one for a task that outranks all the others in flight.
+	//
+	// The default is one stream for each queue. While a GPU finishes tasks faster
+	// than they can be launched, each stream may then hold up to 16 of the same
+	// name and priority.
 	MaxInFlight int
 }
 

@@ -4,6 +4,7 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -121,6 +122,10 @@ func BenchmarkShortKernelAfterABusyStream(b *testing.B) {
 	r := gpuRig(b)
 	p, long, short := r.pool(0), r.launch("spin", device.Value(int64(20*time.Millisecond))), r.launch("empty")
 	var pooled, stacked samples
+	first, second := r.get(p), r.get(p) // creating a stream is not what is measured
+	r.ok(errors.Join(short(first.Stream()), short(second.Stream()), first.Stream().Sync(b.Context()), second.Stream().Sync(b.Context())))
+	first.Release()
+	second.Release()
 	for b.Loop() {
 		lease := r.get(p)
 		busy := lease.Stream()

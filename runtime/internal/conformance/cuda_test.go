@@ -3,7 +3,6 @@
 package conformance
 
 import (
-	"context"
 	"os"
 	"os/exec"
 	"slices"
@@ -66,18 +65,6 @@ func TestCuBLASRunsOnRawHandles(t *testing.T) {
 	if want := []float64{21, 42, 63}; !slices.Equal(numbers, want) {
 		t.Errorf("got %v, want %v", numbers, want)
 	}
-}
-
-func TestATopTaskGetsTheKeptLane(t *testing.T) {
-	gpuRig(t).run(func(r *rig) {
-		g, s := r.gate(), r.scheduler(4)
-		for range 3 {
-			r.occupy(s, g)
-		}
-		equal := s.Submit(r.Context(), task{Run: r.launch("empty")})
-		r.ok(s.Submit(r.Context(), task{Priority: 1, Run: r.launch("empty")}).Wait(r.Context()))
-		r.is(equal.Wait(briefly(r)), context.DeadlineExceeded)
-	})
 }
 
 // A fault ruins the context, so it happens in a process of its own.

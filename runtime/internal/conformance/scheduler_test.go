@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"regexp"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -196,5 +197,30 @@ func TestASchedulerSharesACappedPool(t *testing.T) {
 		lease.Release()
 		r.ok(f.Wait(r.Context()))
 		r.get(p).Release()
+	})
+}
+
+func TestAClosedPoolFailsTasks(t *testing.T) {
+	onEachDevice(t, func(r *rig) {
+		p := r.pool(0)
+		s := scheduler.New(p, scheduler.Options{})
+		defer s.Close()
+		r.ok(p.Close())
+		r.is(s.Submit(context.Background(), task{Run: r.launch("empty")}).Wait(r.Context()), device.ErrClosed)
+	})
+}
+
+func TestAnIdleSchedulerSleeps(t *testing.T) {
+	asleep := regexp.MustCompile(`\[chan receive\]:\n.*\(\*manager\)\.run\(`)
+	onEachDevice(t, func(r *rig) {
+		r.ok(r.scheduler(0).Submit(r.Context(), task{Run: r.launch("empty")}).Wait(r.Context()))
+		stacks := make([]byte, 1<<20)
+		for range 1000 {
+			if asleep.Match(stacks[:runtime.Stack(stacks, true)]) {
+				return
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+		r.Fatal("the manager never blocked")
 	})
 }
