@@ -30,7 +30,7 @@ const (
 )
 
 // DefaultNodeTimeout is used when Job.NodeTimeout is zero.
-const DefaultNodeTimeout = 10 * time.Second
+const DefaultNodeTimeout = 8 * time.Second
 
 // Job describes a launch. Each of its actions reports on stderr and returns
 // the process's exit code.
@@ -79,7 +79,7 @@ type Job struct {
 	AgentPath string
 	// Allocation is Slurm options, such as --time=10, for a new job.
 	Allocation []string
-	// SlurmOptions is further options for srun, or for a job script.
+	// SlurmOptions is further options for a new job or, inside one, for srun.
 	SlurmOptions []string
 
 	// JSON makes the reports JSON, not text.

@@ -161,7 +161,7 @@ func (s *session) checkPulses() {
 			if s.site.method != Local {
 				n.conn.Ping()
 			}
-			if n.missed.Add(1) > wire.PingsPerTimeout {
+			if n.missed.Add(1) >= wire.PingsPerTimeout {
 				s.lose(i, exit.Errorf(exit.Broken, "host %s has been silent for %v; check the node and its network, or raise --node-timeout", s.site.hosts[i], s.job.nodeTimeout()))
 			}
 		case s.site.method == Slurm && s.connected > 0 && n.missed.Add(1) > stragglerTimeouts*wire.PingsPerTimeout:

@@ -187,6 +187,8 @@ func (s *session) await(done <-chan struct{}, hurry func()) {
 		case received := <-s.signals:
 			s.signalled(received.(syscall.Signal))
 			s.limitPatience()
+		case <-s.reportsDue:
+			s.report()
 		case <-s.giveUp:
 			if s.abandoned = true; hurry == nil {
 				return

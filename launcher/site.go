@@ -155,14 +155,15 @@ func (j *Job) newTransport(s *site, all []string, log *logger) (transport.Transp
 		return nil, err
 	}
 	if s.method == SSH {
-		return &transport.SSH{Hosts: s.hosts, Shell: j.RemoteShell, AgentPath: path, Timeout: j.nodeTimeout(), Log: log.Named("ssh")}, nil
+		return &transport.SSH{Hosts: s.hosts, Shell: j.RemoteShell, AgentPath: path, Timeout: j.nodeTimeout() * 3 / 2, Log: log.Named("ssh")}, nil
 	}
-	options := append(slurm.RequestOptions(len(s.hosts)), j.Allocation...)
+	command := slurm.NewJobCommand(len(s.hosts), slices.Concat(j.Allocation, j.SlurmOptions))
 	if s.named {
-		options = slurm.StepOptions(s.env, all, len(s.hosts))
+		step, warnings := slurm.StepCommand(s.env, all, len(s.hosts))
+		command, s.warnings = append(step, j.SlurmOptions...), append(s.warnings, warnings...)
 	}
 	return &transport.Srun{
-		Nodes: len(s.hosts), Options: append(options, j.SlurmOptions...), Env: slurm.StepEnv(os.Environ()),
+		Nodes: len(s.hosts), Command: command, Env: slurm.StepEnv(os.Environ(), len(all)),
 		AgentPath: path, Timeout: j.nodeTimeout(), Log: log.Named("slurm"),
 	}, nil
 }

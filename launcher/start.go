@@ -130,6 +130,9 @@ func (s *session) sendStarts() {
 	}
 	if !shared.InheritStdin {
 		s.stdin = wire.NewWindow(wire.StdinWindow)
-		go forwardStdin(wire.NewChunkWriter(s.nodes[0].conn, wire.Stdin, s.stdin))
+		go func(conn *wire.Conn) {
+			<-conn.Flushed() // chunks bypass the queue, and must not overtake Start
+			forwardStdin(wire.NewChunkWriter(conn, wire.Stdin, s.stdin))
+		}(s.nodes[0].conn)
 	}
 }

@@ -108,7 +108,7 @@ func newCommand() *command {
 			c.slurmOption("nodelist", "nodelist", "LIST", "nodes to use"),
 			c.slurmOption("exclude", "exclude", "LIST", "nodes to avoid"),
 			c.slurmOption("gpus-per-node", "gpus-per-node", "N", "GPUs on each node"),
-			{name: "system-launcher-flags", argument: "S", usage: "more options for srun or the script", set: words(&j.SlurmOptions), scope: outerOnly},
+			{name: "system-launcher-flags", argument: "S", usage: "more options for the new job, or for srun", set: words(&j.SlurmOptions), scope: outerOnly},
 			{name: "generate-sbatch-script", usage: "print a job script; start nothing", set: enable(&c.batchScript), scope: outerOnly},
 		}},
 		{"About golaunch", []option{

@@ -164,7 +164,7 @@ func (a *agent) tick() {
 	if a.mode == Local || a.suspended {
 		return
 	}
-	if a.missed++; a.missed > wire.PingsPerTimeout {
+	if a.missed++; a.missed >= wire.PingsPerTimeout {
 		a.orphan()
 	}
 }

@@ -27,9 +27,11 @@ func newDirectory(path string, locales int) (*directory, error) {
 	}
 	for locale := range locales {
 		for _, stream := range []wire.Stream{wire.Stdout, wire.Stderr} {
-			if err := os.WriteFile(d.name(source{stream, locale}), nil, 0o666); err != nil {
+			file, err := os.Create(d.name(source{stream, locale}))
+			if err != nil {
 				return nil, err
 			}
+			_ = file.Close()
 		}
 	}
 	return d, nil

@@ -43,55 +43,73 @@ func Counts(list string) ([]int, error) {
 	return counts, nil
 }
 
-// agentOptions start one unbound agent on each node. Without -n, an inherited
-// SLURM_NTASKS would win. An agent's exit must not end the others.
-func agentOptions(nodes int) []string {
+// agentStep starts one unbound agent on each node, with all the job's CPUs.
+// Without -n, an inherited SLURM_NTASKS would win. An agent's exit must not end
+// the others.
+func agentStep(nodes int) []string {
 	count := strconv.Itoa(nodes)
-	return []string{"-N" + count, "-n" + count, "--ntasks-per-node=1", "--cpu-bind=none", "--mpi=none", "--export=ALL", "--kill-on-bad-exit=0", "--wait=0"}
+	return []string{
+		"srun", "-N" + count, "-n" + count, "--ntasks-per-node=1", "--whole", "--overlap",
+		"--cpu-bind=none", "--mpi=none", "--export=ALL", "--kill-on-bad-exit=0", "--wait=0",
+	}
 }
 
-// StepOptions returns srun's options for agents on the job's first nodes, with
-// all that the job has there.
-func StepOptions(env environ.List, hosts []string, nodes int) []string {
-	options := append(agentOptions(nodes), "--whole", "--overlap")
+// StepCommand returns the command, up to the agent, that starts agents on the
+// first nodes of the current job.
+func StepCommand(env environ.List, hosts []string, nodes int) (command, warnings []string) {
+	command = agentStep(nodes)
 	if nodes < len(hosts) {
-		options = append(options, "--nodelist="+strings.Join(hosts[:nodes], ","))
+		command = append(command, "--nodelist="+strings.Join(hosts[:nodes], ","))
 	}
-	return append(options, gpuOptions(env, nodes)...)
+	each, unused := gpusPerNode(env, len(hosts))
+	if each > 0 {
+		command = append(command, "--gres=gpu:"+strconv.Itoa(each))
+	}
+	if unused > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of the job's GPUs may be unused, as a Slurm step gets the same number on each node; ask for them with --gpus-per-node", unused))
+	}
+	return command, warnings
 }
 
-// gpuOptions asks for the job's GPUs where a step would not inherit them: it
-// gets one task's share under --gpus-per-task, and none under a bare --exclusive.
-func gpuOptions(env environ.List, nodes int) []string {
-	perTask := env.Get("SLURM_GPUS_PER_TASK")
-	each, eachErr := strconv.Atoi(perTask[strings.LastIndexByte(perTask, ':')+1:])
-	tasks, tasksErr := Counts(env.Get("SLURM_TASKS_PER_NODE"))
-	if eachErr == nil && tasksErr == nil && len(tasks) >= nodes {
-		if tasks = tasks[:nodes]; slices.Min(tasks) == slices.Max(tasks) {
-			return []string{"--gres=gpu:" + strconv.Itoa(each*tasks[0])}
-		}
-		total := 0
-		for _, count := range tasks {
-			total += each * count
-		}
-		return []string{"--gpus=" + strconv.Itoa(total)}
+// gpusPerNode returns how many GPUs to ask for, or 0 if the step inherits them.
+// Left alone, it gets one task's share under --gpus-per-task, one GPU a node
+// under --gpus, and none under a bare --exclusive.
+func gpusPerNode(env environ.List, nodes int) (each, unused int) {
+	count := func(key string) int {
+		value := env.Get(key) // [TYPE:]COUNT
+		n, _ := strconv.Atoi(value[strings.LastIndexByte(value, ':')+1:])
+		return n
 	}
-	inherited := cmp.Or(env.Get("SLURM_GPUS"), env.Get("SLURM_GPUS_PER_NODE"), env.Get("SLURM_GPUS_PER_SOCKET"))
-	if onNode := env.Get("SLURM_GPUS_ON_NODE"); inherited == "" && onNode != "" && onNode != "0" {
-		return []string{"--gres=gpu:" + onNode}
+	perTask, total, onNode := count("SLURM_GPUS_PER_TASK"), count("SLURM_GPUS"), count("SLURM_GPUS_ON_NODE")
+	tasks, err := Counts(env.Get("SLURM_TASKS_PER_NODE"))
+	switch {
+	case env.Get("SLURM_GPUS_PER_NODE") != "":
+		return 0, 0
+	case perTask > 0 && err == nil:
+		each = perTask * slices.Min(tasks)
+		for _, n := range tasks {
+			unused += perTask*n - each
+		}
+		return each, unused
+	case total > 0 && onNode > 0 && total != onNode*nodes:
+		return 0, total - nodes
 	}
-	return nil
+	return onNode, 0
 }
 
-// StepEnv returns srun's environment. srun reads variables as options, and
-// those about tasks or their I/O would apply to the agents.
-func StepEnv(env environ.List) environ.List {
+// StepEnv returns srun's environment in a job of so many nodes. srun reads
+// variables as options, and those about tasks or their I/O would apply to the
+// agents.
+func StepEnv(env environ.List, nodes int) environ.List {
 	taskOptions := []string{
 		"SRUN_CPUS_PER_TASK", "SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_EXACT", "SLURM_GPUS_PER_TASK",
 		"SLURM_NTASKS_PER_NODE", "SLURM_NTASKS_PER_CORE", "SLURM_NTASKS_PER_SOCKET", "SLURM_NTASKS_PER_GPU",
 		"SLURM_GPU_BIND", "SLURM_TRES_BIND", "SLURM_HINT", "SLURM_DISTRIBUTION", "SLURM_HOSTFILE",
 		"SLURM_LABELIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE", "SLURM_UNBUFFEREDIO",
 		"SRUN_INPUT", "SRUN_OUTPUT", "SRUN_ERROR",
+	}
+	if each, _ := gpusPerNode(env, nodes); each > 0 {
+		taskOptions = append(taskOptions, "SLURM_GPUS")
 	}
 	// A batch script's device lists describe its own node only.
 	managesGPUs := cmp.Or(env.Get("SLURM_JOB_GPUS"), env.Get("SLURM_STEP_GPUS")) != ""

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -9,9 +10,11 @@ import (
 	"github.com/kballard/go-shellquote"
 )
 
-// RequestOptions returns srun's options for a new job of whole nodes.
-func RequestOptions(nodes int) []string {
-	return append(agentOptions(nodes), "--exclusive", "--job-name=golaunch")
+// NewJobCommand returns the command, up to the agent, that asks for whole nodes
+// and starts agents there. srun cannot do both: its --exclusive also cuts the
+// step down to one CPU a task.
+func NewJobCommand(nodes int, options []string) []string {
+	return slices.Concat([]string{"salloc", "-N" + strconv.Itoa(nodes), "--exclusive", "--job-name=golaunch"}, options, agentStep(nodes))
 }
 
 // Script returns a batch script that runs the command on whole nodes. Each

@@ -27,8 +27,8 @@ import (
 // key that reaches them on the step's stdin.
 type Srun struct {
 	Nodes     int
-	Options   []string // of srun
-	Env       []string // of srun
+	Command   []string // srun with its options, perhaps under salloc
+	Env       []string // of that command
 	AgentPath string
 	Timeout   time.Duration // for a connected agent to greet
 	Log       hclog.Logger
@@ -43,7 +43,7 @@ type Srun struct {
 }
 
 func (s *Srun) command(port string) []string {
-	return slices.Concat([]string{"srun"}, s.Options, []string{s.AgentPath, agent.Flag, agent.Slurm, port})
+	return slices.Concat(s.Command, []string{s.AgentPath, agent.Flag, agent.Slurm, port})
 }
 
 // Commands returns the srun line. The port is chosen at the launch.
@@ -76,8 +76,7 @@ func (s *Srun) Start(arrive func(Arrival)) (err error) {
 // relay shows what Slurm has to say of a waiting or running job, such as that
 // it is queued or past its time. Errors at the start become part of ours.
 func (s *Srun) relay(line string) {
-	progress := strings.HasPrefix(line, "srun: ") && !strings.Contains(line, "error") && !strings.Contains(line, "fatal")
-	if !s.closing.Load() && (progress || s.running.Load() && strings.Contains(line, "***")) {
+	if !s.closing.Load() && (strings.Contains(line, "queued") || strings.Contains(line, "retrying") || s.running.Load() && strings.Contains(line, "***")) {
 		s.Log.Warn(line)
 	} else {
 		s.Log.Debug(line)
@@ -130,7 +129,8 @@ func (s *Srun) Close(ctx context.Context, clean bool) {
 	}
 	s.mu.Unlock()
 
-	patience := time.Second
+	const brief = 500 * time.Millisecond
+	patience := brief
 	if !s.running.Load() {
 		patience = 0
 	} else if clean {
@@ -142,7 +142,7 @@ func (s *Srun) Close(ctx context.Context, clean bool) {
 			s.srun.signal(signal)
 		}
 		cancel()
-		patience = time.Second
+		patience = brief
 	}
 	<-s.srun.ended
 }
