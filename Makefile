@@ -2,6 +2,7 @@ PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 GO      ?= go
 BIN     ?= bin
+DIST    ?= dist
 NL      ?= 8
 
 ARCHIVE := golaunch-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
@@ -44,11 +45,11 @@ install: build
 	'$(BIN)/golaunch' --completion fish > "$$share/fish/vendor_completions.d/golaunch.fish"
 
 dist:
-	rm -rf 'dist/$(ARCHIVE)'
-	$(MAKE) install DESTDIR= PREFIX='dist/$(ARCHIVE)'
-	cp -R README.md docs 'dist/$(ARCHIVE)'
-	tar -C dist --owner=0 --group=0 -czf 'dist/$(ARCHIVE).tar.gz' '$(ARCHIVE)'
-	rm -rf 'dist/$(ARCHIVE)'
+	rm -rf '$(DIST)/$(ARCHIVE)'
+	$(MAKE) install DESTDIR= PREFIX='$(DIST)/$(ARCHIVE)'
+	cp -R README.md docs '$(DIST)/$(ARCHIVE)'
+	tar -C '$(DIST)' --owner=0 --group=0 -czf '$(DIST)/$(ARCHIVE).tar.gz' '$(ARCHIVE)'
+	rm -rf '$(DIST)/$(ARCHIVE)'
 
 clean:
 	rm -rf bin dist

@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"bufio"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/golaunch/golaunch/internal/testenv"
+)
+
+// newCluster boots four nodes with Slurm and sshd, and returns its head node.
+func newCluster(t *testing.T) bed {
+	testenv.Need(t, "slurmd", "slurmctld", "srun", "munged", "sshd", "ssh", "ip", "nsenter", "unshare")
+	if os.Getuid() != 0 || runtime.NumCPU() < 2 {
+		testenv.Missing(t, "root and 2 CPUs, for a cluster in namespaces")
+	}
+	state := openDir(t)
+	check(t, os.Chmod(state, 0o755))
+	var log buffer
+	boot := exec.Command(filepath.Join(root, "testdata/cluster/boot.sh"), state)
+	boot.Env, boot.Stderr = []string{"PATH=" + os.Getenv("PATH")}, &log
+	boot.SysProcAttr = &syscall.SysProcAttr{
+		Setsid:     true,
+		Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,
+	}
+	lifeline, stdout := must(boot.StdinPipe())(t), must(boot.StdoutPipe())(t)
+	check(t, boot.Start())
+	t.Cleanup(func() { _, _ = lifeline.Close(), boot.Wait() })
+	if line, _ := bufio.NewReader(stdout).ReadString('\n'); line != "up\n" {
+		t.Fatalf("the cluster did not boot:\n%s", &log)
+	}
+	return bed{
+		name:  "head",
+		enter: []string{"nsenter", "--target", strconv.Itoa(boot.Process.Pid), "--pid", "--mount", "--net", "--uts", "--ipc"},
+		env:   []string{"SLURM_CONF=" + state + "/slurm.conf"},
+	}
+}
+
+// overSSH is the head node, with jobs going to some hosts.
+func overSSH(head bed, hosts string) bed {
+	head.name, head.flags = "ssh", []string{"--hosts", hosts}
+	return head
+}
+
+// inAllocation is the head node inside a Slurm job, as under salloc.
+func inAllocation(t *testing.T, head bed, options ...string) bed {
+	j := head.newJob(t)
+	j.command(slices.Concat([]string{"salloc", "-Q"}, options, []string{"sh", "-c", "env > saving; mv saving env; exec sleep 3600"})...)
+	j.start().untilFiles("env", 1)
+	head.name, head.env = "slurm", nil
+	for entry := range strings.Lines(string(must(os.ReadFile(j.dir + "/env"))(t))) {
+		if strings.HasPrefix(entry, "SLURM_") {
+			head.env = append(head.env, strings.TrimSuffix(entry, "\n"))
+		}
+	}
+	return head
+}
+
+// remoteBeds runs a test over each transport, on two nodes of a new cluster.
+func remoteBeds(t *testing.T, test func(*testing.T, bed)) {
+	t.Run("ssh", func(t *testing.T) { test(t, overSSH(newCluster(t), "n[1-2]")) })
+	t.Run("slurm", func(t *testing.T) { test(t, inAllocation(t, newCluster(t), "-N2", "--exclusive")) })
+}
+
+func TestRemoteFaults(t *testing.T) {
+	remoteBeds(t, func(t *testing.T, b bed) {
+		runTable(t, b, faults)
+		t.Run("KILL of a keeper", func(t *testing.T) {
+			b.newJob(t).shell(idle).running().signal(keeperRole, syscall.SIGKILL).expect(125, " n")
+		})
+	})
+}
+
+func TestRemoteStreams(t *testing.T) {
+	remoteBeds(t, func(t *testing.T, b bed) { runTable(t, b, streams) })
+}
+
+func TestALinkGoesDown(t *testing.T) {
+	t.Parallel()
+	remoteBeds(t, func(t *testing.T, b bed) {
+		j := b.newJob(t).shell(idle).running()
+		b.newJob(t).command("ip", "link", "set", "to-n2", "down").succeed()
+		j.expect(125, "host n2", "silent for 8s")
+	})
+}

@@ -1,0 +1,67 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestSSH(t *testing.T) {
+	runTable(t, newCluster(t), map[string]func(*job){
+		"the remainder node gets no more": func(j *job) {
+			flags := []string{"--hosts", "n[1-3]", "-nl", "5"}
+			got := reports(j.t, j.launch(append(flags, "worker", "report")...).succeed())
+			expectPlanned(j.t, planOf(j.t, j.bed.newJob(j.t).launch(append(flags, "--dry-run", "--format", "json")...).succeed()), got)
+			if first, last := got[0], got[4]; last.Host != "n3" || last.CPUs != first.CPUs {
+				j.t.Errorf("placed at %s", places(got))
+			}
+		},
+		"a hostfile": func(j *job) {
+			j.launch("--hostfile", j.file("hosts", "\ufeff# ours\r\nn3 slots=2\r\n\r\nroot@n1:4\r\nN3\r\n"), "hostname").expect(0).expectLines("n1", "n3")
+		},
+		"PBS_NODEFILE": func(j *job) {
+			j.launch("hostname").cmd.Env = append(j.cmd.Env, "PBS_NODEFILE="+j.file("nodes", "n2\nn2\nn4\nn4\n"))
+			j.expect(0).expectLines("n2", "n4")
+		},
+		"no port is opened": func(j *job) {
+			j.shell(`ss -Hlntup | grep -c golaunch; all; until [ -e $D/go ]; do sleep 0.02; done`, "--hosts", "n1,n2").running()
+			if sockets := j.bed.newJob(j.t).command("ss", "-Hlntup").succeed(); strings.Contains(sockets, "golaunch") {
+				j.t.Errorf("the head node listens on:\n%s", sockets)
+			}
+			j.file("go", "")
+			j.expect(0).expectLines("0", "0", "0", "0")
+		},
+		"a noisy login": func(j *job) {
+			shell := j.file("noisy", "#!/bin/sh\nexec ssh $1 \"echo Welcome; echo warning >&2; head -c 9000 /dev/urandom; $2\"\n")
+			j.launch("--hosts", "n1,n2", "--ssh", shell, "hostname").expect(0).expectLines("n1", "n2")
+		},
+		"a path with spaces and quotes": func(j *job) {
+			j.launch("--hosts", "n1", "--agent-path", j.file(`it's a "$(path)"`, "#!/bin/sh\nexec "+j.golaunch+` "$@"`), "hostname").expect(0).expectLines("n1")
+		},
+		"a missing golaunch": func(j *job) {
+			j.launch("--hosts", "n2", "--agent-path", "/absent", "true").expect(125, "host n2", "/absent", "not found", "--agent-path")
+		},
+		"a mismatched golaunch": func(j *job) {
+			other := j.file("other", "#!/bin/sh\nprintf '\\n\\0golaunch-agent 999 0\\n'; cat\n")
+			j.launch("--hosts", "n2", "--agent-path", other, "true").expect(125, "host n2", "protocol 999")
+		},
+		"an unreachable host starts nothing": func(j *job) {
+			j.launch("-q", "--hosts", "n1,10.77.0.99", "echo", "started").expect(125, "host 10.77.0.99").expectLines("")
+		},
+		"a login that hangs": func(j *job) {
+			j.launch("--hosts", "n4", "--node-timeout", "2s", "--ssh", j.file("hang", "#!/bin/sh\nsleep 600\n"), "true")
+			code := j.wait()
+			if stderr := j.stderr.String(); code != 125 || !strings.Contains(stderr, "waiting for the agent on n4") || !strings.Contains(stderr, "host n4: no agent answered within 3s") {
+				j.t.Errorf("exit code %d: %s", code, stderr)
+			}
+			j.untilGone()
+		},
+		"torch finds its master": func(j *job) {
+			got := reports(j.t, j.launch("--hosts", "n3,n1", "-nl", "4", "--torch", "worker", "report").succeed())
+			for _, r := range got {
+				if r.Env["MASTER_ADDR"] != "n3" || r.Env["MASTER_PORT"] != got[0].Env["MASTER_PORT"] || len(r.Env["MASTER_PORT"]) < 4 || r.Env["RANK"] != r.Env["GOLAUNCH_LOCALE_ID"] {
+					j.t.Errorf("locale %d has %v", r.ID, r.Env)
+				}
+			}
+		},
+	})
+}

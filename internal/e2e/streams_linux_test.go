@@ -1,0 +1,161 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/golaunch/golaunch/internal/e2e/lines"
+)
+
+// streams is run in every bed.
+var streams = map[string]func(j *job){
+	"whole lines": func(j *job) { expectWriters(j.t, j.launch("-q", "-nl", "8", "worker", "lines").succeed(), false) },
+	"whole labelled lines": func(j *job) {
+		expectWriters(j.t, j.launch("-q", "-nl", "8", "--label", "worker", "lines").succeed(), true)
+	},
+	"whole lines with 2>&1": func(j *job) {
+		j.launch("-q", "-nl", "8", "sh", "-c", `exec worker lines >&$((GOLAUNCH_LOCALE_ID % 2 + 1))`).cmd.Stderr = &j.stdout
+		expectWriters(j.t, j.succeed(), false)
+	},
+	"50 MB of stdin": func(j *job) {
+		input := make([]byte, 50e6)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(input)
+		j.shell(`echo $ID $(sha256sum)`).cmd.Stdin = bytes.NewReader(input)
+		empty := fmt.Sprintf("%x -", sha256.Sum256(nil))
+		j.expect(0).expectLines(fmt.Sprintf("0 %x -", sha256.Sum256(input)), "1 "+empty, "2 "+empty, "3 "+empty)
+	},
+	"stdin that is never read": func(j *job) {
+		zero := must(os.Open("/dev/zero"))(j.t)
+		defer zero.Close()
+		j.shell(`sleep 0.2`).cmd.Stdin = zero
+		j.expect(0)
+	},
+	"one locale is verbatim": func(j *job) {
+		var want bytes.Buffer
+		lines.Write(&want, 0)
+		if got := j.launch("-q", "-nl", "1", "worker", "lines").succeed(); got != want.String() {
+			j.t.Errorf("got %d bytes that differ from the %d written", len(got), want.Len())
+		}
+	},
+	"exact arguments, variables and directory": func(j *job) {
+		const awkward = "a b\n'\"$(touch x);*\\\xff"
+		check(j.t, os.Mkdir(filepath.Join(j.dir, "a dir"), 0o755))
+		j.launch("-q", "-nl", "2", "--chdir", "a dir", "--env", "GIVEN="+awkward, "sh", "-c",
+			`printf '%s|' "$@" "$GIVEN" "$INHERITED" "$(pwd -P)" | od -An -tx1 -v | tr -d ' \n'`, "sh", awkward, "", "-nl")
+		j.cmd.Env = append(j.cmd.Env, "INHERITED="+awkward)
+		want := fmt.Sprintf("%x", strings.Join([]string{awkward, "", "-nl", awkward, awkward, j.dir + "/a dir", ""}, "|"))
+		j.expect(0).expectLines(want, want)
+	},
+	"output files": func(j *job) {
+		j.shell(`printf "out $ID"; echo err $ID >&2`, "--output-dir", "new/logs").expect(0)
+		for id := range 4 {
+			for extension, want := range map[string]string{"out": "out %d", "err": "err %d\n"} {
+				got := must(os.ReadFile(fmt.Sprintf("%s/new/logs/locale-%d.%s", j.dir, id, extension)))(j.t)
+				if string(got) != fmt.Sprintf(want, id) {
+					j.t.Errorf("locale %d's %s file holds %q", id, extension, got)
+				}
+			}
+		}
+	},
+	"one trace of all locales": func(j *job) {
+		j.launch("-q", "-nl", "2", "--trace", "trace.json", "cholesky").succeed()
+		var trace struct {
+			TraceEvents []struct {
+				Name, Ph string
+				PID      int
+			}
+		}
+		check(j.t, json.Unmarshal(must(os.ReadFile(j.dir+"/trace.json"))(j.t), &trace))
+		var rows, ranges [2]int
+		for _, event := range trace.TraceEvents {
+			if event.Name == "process_name" {
+				rows[event.PID]++
+			} else if event.Ph != "M" {
+				ranges[event.PID]++
+			}
+		}
+		if rows != [2]int{1, 1} || ranges[0] == 0 || ranges[1] == 0 {
+			j.t.Errorf("the trace has %v rows and %v ranges by locale", rows, ranges)
+		}
+	},
+}
+
+func expectWriters(t *testing.T, output string, labelled bool) {
+	t.Helper()
+	var got [8][][]byte
+	for line := range bytes.Lines([]byte(output)) {
+		line = bytes.TrimSuffix(line, []byte("\n"))
+		if len(line) < 4 || line[0] < '0' || line[0] > '7' {
+			t.Fatalf("torn line %.40q", line)
+		}
+		writer := line[0] - '0'
+		if labelled {
+			if string(line[1:3]) != ": " {
+				t.Fatalf("unlabelled line %.40q", line)
+			}
+			line = line[3:]
+		}
+		got[writer] = append(got[writer], line)
+	}
+	for writer := range got {
+		if !slices.EqualFunc(got[writer], lines.Of(writer), bytes.Equal) {
+			t.Errorf("writer %d's %d lines are not the ones it wrote", writer, len(got[writer]))
+		}
+	}
+}
+
+func TestStreams(t *testing.T) { runTable(t, here, streams) }
+
+func TestLinesPastTheLimitLoseNothing(t *testing.T) {
+	const size = 10 << 20
+	out := here.newJob(t).shell(fmt.Sprintf(`head -c %d /dev/zero | tr '\0' $ID`, size)).succeed()
+	for line := range strings.Lines(out) {
+		if strings.Trim(line, line[:1]) != "\n" {
+			t.Fatalf("a line of %d bytes mixes writers", len(line))
+		}
+	}
+	for id := range 4 {
+		if got := strings.Count(out, strconv.Itoa(id)); got != size {
+			t.Errorf("%d bytes of locale %d arrived", got, id)
+		}
+	}
+}
+
+func TestAFailedJobWaitsForASlowReader(t *testing.T) {
+	j := here.newJob(t)
+	reader := j.launch("sh", "-c", `head -c 500000 /dev/zero; : > $D/written; exit 3`).stall()
+	j.start().untilFiles("written", 1)
+	j.until("the failure is reported", func() bool { return j.stderr.String() != "" })
+	must(io.ReadFull(reader, make([]byte, 500000)))(t)
+	j.expect(3, "code 3")
+}
+
+func TestMemoryIsBoundedBehindAStalledReader(t *testing.T) {
+	for _, writer := range []string{"yes", "cat /dev/zero"} {
+		j := here.newJob(t)
+		j.launch("-q", "-nl", "8", "sh", "-c", ": > $D/ready.$GOLAUNCH_LOCALE_ID; exec "+writer).stall()
+		j.start().untilFiles("ready.*", 8)
+		j.untilBlocked()
+		kilobytes := 0
+		for _, role := range []string{launcherRole, agentRole} {
+			status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", j.pidOf(role))))(t)
+			kilobytes += must(strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1])))(t)
+		}
+		if kilobytes*1024 > 64e6 {
+			t.Errorf("%s: launcher and agent took %d kB", writer, kilobytes)
+		}
+		j.signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM")
+	}
+}
