@@ -6,7 +6,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/golaunch/golaunch/internal/contract"
@@ -139,16 +138,6 @@ func (l *Locale) ownGPUs(visible []device.Device) ([]device.Device, error) {
 		visible = slices.Delete(visible, i, i+1)
 	}
 	return own, nil
-}
-
-// sizeQueues shortens start-up on a shared GPU. The driver sets up one hardware
-// queue at a time for all processes, so the wait follows their total.
-func sizeQueues(sharers int) error {
-	const driverDefault, perGPU = 8, 16
-	if os.Getenv(contract.EnvCUDAQueues) != "" || sharers*driverDefault <= perGPU {
-		return nil
-	}
-	return os.Setenv(contract.EnvCUDAQueues, strconv.Itoa(max(1, perGPU/sharers)))
 }
 
 // closeDevices ignores nil entries and repeats.

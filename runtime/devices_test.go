@@ -74,10 +74,11 @@ func TestWithoutADriverOnlyAnAssignedGPUIsAnError(t *testing.T) {
 func TestQueuesFollowTheSharers(t *testing.T) {
 	useFakeDriver(t)
 	for env, want := range map[string]string{
-		"GOLAUNCH_GPU_SHARERS=1":                                 "cuInit saw [] [Fake0 Fake1] queues 8",
-		"GOLAUNCH_GPU_SHARERS=4":                                 "cuInit saw [4] [Fake0 Fake1] queues 4",
-		"GOLAUNCH_GPU_SHARERS=32":                                "cuInit saw [1] [Fake0 Fake1] queues 1",
-		"GOLAUNCH_GPU_SHARERS=32 CUDA_DEVICE_MAX_CONNECTIONS=16": "cuInit saw [16] [Fake0 Fake1] queues 16",
+		"GOLAUNCH_GPU_SHARERS=1":                                    "cuInit saw [/] [Fake0 Fake1] queues 8",
+		"GOLAUNCH_GPU_SHARERS=4":                                    "cuInit saw [4/2] [Fake0 Fake1] queues 4",
+		"GOLAUNCH_GPU_SHARERS=32":                                   "cuInit saw [1/1] [Fake0 Fake1] queues 1",
+		"GOLAUNCH_GPU_SHARERS=8 CUDA_DEVICE_MAX_COPY_CONNECTIONS=3": "cuInit saw [2/3]",
+		"GOLAUNCH_GPU_SHARERS=32 CUDA_DEVICE_MAX_CONNECTIONS=16":    "cuInit saw [16/] [Fake0 Fake1] queues 16",
 	} {
 		expect(t, "devices", env, want)
 	}

@@ -60,8 +60,8 @@ type Locale struct {
 var open atomic.Bool
 
 // Init returns the process's Locale. Call it once, before anything else uses
-// CUDA: it sets CUDA_DEVICE_MAX_CONNECTIONS for a GPU that many locales share,
-// unless that is set already. It opens no GPU itself.
+// CUDA: on a GPU that many locales share it asks for fewer hardware queues,
+// unless CUDA_DEVICE_MAX_CONNECTIONS is set. It opens no GPU itself.
 func Init() (*Locale, error) {
 	l, err := readLocale()
 	if err != nil {

@@ -41,7 +41,7 @@ func runWorker(t *testing.T, worker string, launcher []string, env ...string) (s
 	argv := slices.Concat(launcher, os.Args[:1])
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env = append(os.Environ(), envWorker+"="+worker, "GORACE=atexit_sleep_ms=0",
-		"CUDA_VISIBLE_DEVICES=", "CUDA_DEVICE_MAX_CONNECTIONS=", "GOLAUNCH_DEVICE=")
+		"CUDA_VISIBLE_DEVICES=", "CUDA_DEVICE_MAX_CONNECTIONS=", "CUDA_DEVICE_MAX_COPY_CONNECTIONS=", "GOLAUNCH_DEVICE=")
 	cmd.Env = append(cmd.Env, env...)
 	out, err := cmd.CombinedOutput()
 	return string(out), err

@@ -24,7 +24,7 @@ bench() { run "$bin/$1.test" -test.run '^$' -test.bench "$2" -test.benchtime "$3
 step_conformance() { run $bin/conformance.test -test.v -test.timeout 100s; }
 
 step_gpu() {
-	bench conformance EmptyKernel 7x
+	bench conformance EmptyKernel 15x
 	bench conformance PriorityLatency 1000x 1
 	bench conformance ShortKernel 100x 1
 	bench conformance ChainOfKernels 50x 1
@@ -54,12 +54,13 @@ step_sweep() {
 	run $bin/golaunch-bench init --stage context --procs 1,2,4,8,16,32,64
 }
 
-# Eight queues is the driver's default.
+# A locale that believes it is alone keeps the driver's defaults. Asking for 8
+# queues is not the same: that is slower.
 step_startup() {
 	TIMEFORMAT='whole job: %R s'
-	for locales in 1 1 1 8 32 32 32; do
-		time run $bin/golaunch -q -nl $locales --gpu-queues 8 $bin/firstkernel
-		time run $bin/golaunch -q -nl $locales $bin/firstkernel
+	for locales in 1 1 1 3 4 8 32 32 32; do
+		time run $bin/golaunch -q -nl $locales env GOLAUNCH_GPU_SHARERS=1 $bin/firstkernel
+		time run $bin/golaunch -q -nl $locales env $bin/firstkernel
 	done
 }
 

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -76,12 +77,14 @@ func run(ctx context.Context, locale *runtime.Locale, length, repeats int) error
 	}); err != nil {
 		return err
 	}
+	// Locales start each measurement together. Under --wrap they may have no way
+	// to reach each other, which costs only the total.
+	apart := locale.Barrier(ctx)
 	copied, err := measure("copy", repeats, 2, arrays.copy)
 	if err != nil {
 		return err
 	}
-	// Under another launcher's --wrap the locales cannot reach each other.
-	apart := locale.Barrier(ctx)
+	apart = cmp.Or(apart, locale.Barrier(ctx))
 	own, err := measure("triad", repeats, 3, arrays.triad)
 	if err != nil {
 		return err

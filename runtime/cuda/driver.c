@@ -39,10 +39,10 @@ int gl_bind(handle context) {
 GL_PLAIN(DEFINE_PLAIN)
 GL_BOUND(DEFINE_BOUND)
 
-int gl_launch(gl_launch_request *r) {
+int gl_launch(gl_launch_request *r, uint64_t *words, unsigned count) {
 	void *args[GL_MAX_ARGS];
-	for (unsigned i = 0; i < r->slots; i++)
-		args[i] = &r->args[i];
+	for (unsigned i = 0; i < count; i++)
+		args[i] = &words[i];
 	return gl_cuLaunchKernel(r->context, r->function, r->grid[0], r->grid[1], r->grid[2], r->block[0], r->block[1],
 	                         r->block[2], r->shared, r->stream, args, NULL);
 }

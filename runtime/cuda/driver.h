@@ -71,12 +71,11 @@ GL_BOUND(GL_DECLARE_BOUND)
 
 typedef struct {
 	handle context, function, stream;
-	unsigned grid[3], block[3], shared, slots;
-	uint64_t args[GL_MAX_ARGS];
+	unsigned grid[3], block[3], shared;
 } gl_launch_request;
 
 // gl_load returns NULL, or why the driver cannot be loaded.
 const char *gl_load(void);
 int gl_bind(handle context);
-int gl_launch(gl_launch_request *request);
+int gl_launch(gl_launch_request *request, uint64_t *words, unsigned count);
 int gl_load_module(handle context, handle *module, const void *image, char *log, size_t log_size);

@@ -140,23 +140,24 @@ func (k *kernel) launch(s *stream, shape device.Shape, args []device.Arg) error 
 		block:    [3]C.uint{C.uint(shape.Block.X), C.uint(shape.Block.Y), C.uint(shape.Block.Z)},
 		shared:   C.uint(shape.SharedBytes),
 	}
-	if err := k.pack(&request, args); err != nil {
+	var few [8]C.uint64_t
+	words := few[:]
+	if len(args) > len(few) || k.paramSizes == nil {
+		words = make([]C.uint64_t, C.GL_MAX_ARGS) // unchecked, missing arguments read as zeros
+	}
+	if err := k.pack(words, args); err != nil {
 		return err
 	}
-	return check("launching it", C.gl_launch(&request))
+	return check("launching it", C.gl_launch(&request, &words[0], C.uint(len(words))))
 }
 
 // pack checks the arguments, since the driver would read whatever is there.
-func (k *kernel) pack(request *C.gl_launch_request, args []device.Arg) error {
-	if len(args) > len(request.args) {
-		return fmt.Errorf("%d arguments are more than the limit of %d", len(args), len(request.args))
+func (k *kernel) pack(words []C.uint64_t, args []device.Arg) error {
+	if len(args) > len(words) {
+		return fmt.Errorf("%d arguments are more than the limit of %d", len(args), len(words))
 	}
 	if k.paramSizes != nil && len(args) != len(k.paramSizes) {
 		return fmt.Errorf("it takes %d arguments and got %d", len(k.paramSizes), len(args))
-	}
-	request.slots = C.uint(len(args))
-	if k.paramSizes == nil {
-		request.slots = C.GL_MAX_ARGS // missing arguments then read as zeros
 	}
 	for i, arg := range args {
 		if b, isBuffer := arg.(device.Buffer); isBuffer || arg == nil {
@@ -168,7 +169,7 @@ func (k *kernel) pack(request *C.gl_launch_request, args []device.Arg) error {
 		if k.paramSizes != nil && size != k.paramSizes[i] {
 			return fmt.Errorf("argument %d has %d bytes where the kernel takes %d: convert it to the parameter's type", i, size, k.paramSizes[i])
 		}
-		request.args[i] = C.uint64_t(bits)
+		words[i] = C.uint64_t(bits)
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ import (
 // A lane's batch doubles each time it proves quick, and is one task again as
 // soon as it does not.
 const (
-	maxBatch  = 16
+	maxBatch  = 32
 	quickPace = 15 * time.Microsecond // between launches, on all lanes together
 )
 

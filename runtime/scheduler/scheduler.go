@@ -38,7 +38,7 @@ type Options struct {
 	// keeps one for a task that outranks all the others in flight.
 	//
 	// The default is one stream for each queue. While a GPU finishes tasks faster
-	// than they can be launched, each stream may then hold up to 16 of the same
+	// than they can be launched, each stream may then hold up to 32 of the same
 	// name and priority.
 	MaxInFlight int
 }

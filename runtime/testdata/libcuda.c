@@ -5,7 +5,8 @@
 
 int cuInit(unsigned flags) {
 	const char *queues = getenv("CUDA_DEVICE_MAX_CONNECTIONS"), *code = getenv("FAKE_INIT");
-	dprintf(1, "cuInit saw [%s] ", queues ? queues : "");
+	const char *copy_queues = getenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS");
+	dprintf(1, "cuInit saw [%s/%s] ", queues ? queues : "", copy_queues ? copy_queues : "");
 	return code ? atoi(code) : 0;
 }
 

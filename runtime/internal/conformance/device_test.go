@@ -70,9 +70,9 @@ func TestValuesOfEveryWidthArrive(t *testing.T) {
 	onEachDevice(t, func(r *rig) {
 		sum, s := r.host(8), r.stream()
 		r.ok(r.launch("total", sum, device.Value[int8](-3), device.Value[uint16](60000), device.Value[int32](-1<<20),
-			device.Value[float32](0.5), device.Value[int64](1<<40), device.Value(0.25))(s))
+			device.Value[float32](0.5), device.Value[int64](1<<40), device.Value(0.25), device.Value[uint8](200), device.Value[uint64](1<<33))(s))
 		r.ok(s.Sync(r.Context()))
-		if got, want := device.View[float64](sum)[0], -3+60000-1<<20+0.5+1<<40+0.25; got != want {
+		if got, want := device.View[float64](sum)[0], -3+60000-1<<20+0.5+1<<40+0.25+200+1<<33; got != want {
 			r.Fatalf("got %v, want %v", got, want)
 		}
 	})

@@ -52,7 +52,7 @@ func TestLongTasksAfterShortOnesStayBoundedAndCanBeOvertaken(t *testing.T) {
 		beforeTheGateGivesUp, cancel := context.WithTimeout(r.Context(), 5*time.Second)
 		defer cancel()
 		r.ok(s.Submit(r.Context(), task{Priority: 1, Run: r.launch("empty")}).Wait(beforeTheGateGivesUp))
-		if n := int(started.Load()); n > 16*r.dev.Info().Queues {
+		if n := int(started.Load()); n > 32*r.dev.Info().Queues {
 			r.Fatalf("%d tasks are in flight", n)
 		}
 		g.open()

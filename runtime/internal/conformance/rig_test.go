@@ -32,8 +32,9 @@ extern "C" __global__ void mix(long long *to, const long long *from, long long a
 extern "C" __global__ void number(int *cells) {
 	cells[(blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x] += 100 * blockIdx.z + 10 * blockIdx.y + blockIdx.x;
 }
-extern "C" __global__ void total(double *sum, signed char a, unsigned short b, int c, float d, long long e, double f) {
-	*sum = f + a + b + c + d + e;
+extern "C" __global__ void total(double *sum, signed char a, unsigned short b, int c, float d, long long e, double f,
+                                 unsigned char g, unsigned long long h) {
+	*sum = f + a + b + c + d + e + g + h;
 }`
 
 var goKernels = map[string]func(device.Dim, []device.Arg){
@@ -54,7 +55,8 @@ var goKernels = map[string]func(device.Dim, []device.Arg){
 	"total": func(_ device.Dim, a []device.Arg) {
 		device.View[float64](a[0])[0] = device.ValueOf[float64](a[6]) + float64(device.ValueOf[int8](a[1])) +
 			float64(device.ValueOf[uint16](a[2])) + float64(device.ValueOf[int32](a[3])) +
-			float64(device.ValueOf[float32](a[4])) + float64(device.ValueOf[int64](a[5]))
+			float64(device.ValueOf[float32](a[4])) + float64(device.ValueOf[int64](a[5])) +
+			float64(device.ValueOf[uint8](a[7])) + float64(device.ValueOf[uint64](a[8]))
 	},
 }
 

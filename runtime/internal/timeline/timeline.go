@@ -23,7 +23,7 @@ const atomicWrite = 4096
 type Writer struct {
 	fd, pid int
 	origin  time.Time // events follow the monotonic clock from here
-	first   Row
+	first   *Row
 	recent  sync.Pool // the row that each CPU used last
 	failure atomic.Pointer[error]
 }
@@ -40,13 +40,13 @@ type Row struct {
 	color   uint32
 	began   time.Duration
 	pending []byte
-	_       [64]byte // keeps rows off each other's cache lines
+	_       [128]byte // keeps rows off each other's cache lines
 }
 
 // New returns a Writer for a blocking descriptor.
 func New(fd, pid int) *Writer {
 	w := &Writer{fd: fd, pid: pid, origin: time.Now()}
-	w.first.writer = w
+	w.first = &Row{writer: w}
 	return w
 }
 
@@ -54,7 +54,7 @@ func New(fd, pid int) *Writer {
 func (w *Writer) Begin(name string, color uint32) (row *Row, turn uint64) {
 	row, _ = w.recent.Get().(*Row)
 	if row == nil || !row.take() {
-		for row = &w.first; !row.take(); {
+		for row = w.first; !row.take(); {
 			row = row.following()
 		}
 	}
@@ -109,7 +109,7 @@ func (r *Row) write(n int) {
 
 // Flush writes every range that has ended, and returns the first write error.
 func (w *Writer) Flush() error {
-	for row := &w.first; row != nil; row = row.next.Load() {
+	for row := w.first; row != nil; row = row.next.Load() {
 		row.mu.Lock()
 		row.write(len(row.pending))
 		row.mu.Unlock()
