@@ -92,7 +92,9 @@ func (s *session) run() int {
 		s.startHere()
 	}
 	s.catchSignals()
-	defer signal.Stop(s.signals)
+	if s.surveyOnly {
+		defer signal.Stop(s.signals)
+	}
 	s.supervise()
 	close(s.over)
 	s.finish()

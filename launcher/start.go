@@ -39,11 +39,17 @@ func (s *session) greet(node int) {
 	s.nodes[node].conn.Send(&m)
 }
 
-// startHere probes this machine while its agent is still starting.
+// startHere probes and plans this machine while its agent is still starting,
+// so that the agent finds its locales waiting. That is, unless the job needs
+// the agent's answer first: for torch's port, or so that a mistyped program
+// does not empty the files of an earlier run.
 func (s *session) startHere() {
 	s.handle(<-s.events)
 	var err error
-	if s.survey, err = s.site.surveyHere(s.log); err != nil {
+	if s.survey, err = s.site.surveyHere(s.log); err == nil && !s.job.Torch && s.job.OutputDir == "" && s.job.TraceFile == "" {
+		err = s.launch()
+	}
+	if err != nil {
 		s.fail(err)
 	}
 }
@@ -59,12 +65,12 @@ func (s *session) ready(node int, answer *wire.Ready) {
 		return
 	}
 	s.site.named = true
-	if err := s.launch(); err != nil {
+	if err := s.allReady(); err != nil {
 		s.fail(err)
 	}
 }
 
-func (s *session) launch() (err error) {
+func (s *session) allReady() (err error) {
 	if s.survey == nil {
 		if s.survey, err = s.site.surveyOf(s.answers); err != nil {
 			return err
@@ -75,6 +81,17 @@ func (s *session) launch() (err error) {
 		s.end(0)
 		return nil
 	}
+	if s.layout == nil {
+		if err := s.launch(); err != nil {
+			return err
+		}
+	}
+	s.log.warnAll(s.layout.warnings)
+	return nil
+}
+
+// launch plans the job, opens its output and has the agents start.
+func (s *session) launch() (err error) {
 	if s.layout, err = s.job.lay(s.site, s.survey); err != nil {
 		return err
 	}
@@ -88,7 +105,6 @@ func (s *session) launch() (err error) {
 		return fmt.Errorf("%w; name a place that can be written", err)
 	}
 	s.log.redirect(s.output)
-	s.log.warnAll(s.layout.warnings)
 	s.barrier = pmi.NewBarrier(locales)
 	if s.site.method == Local {
 		proc.ReserveThreads(locales)

@@ -28,6 +28,10 @@ type agent struct {
 	locales   *locales // nil until Start
 	sightings signalBursts
 
+	// Children are reaped on a timer while locales are spawned, then on SIGCHLD.
+	reapDue    <-chan time.Time
+	childEnded chan os.Signal
+
 	ticker    *time.Ticker
 	missed    int  // ticks since the launcher spoke
 	suspended bool // the launcher is stopped, so silence is expected
@@ -43,18 +47,14 @@ func newAgent(mode string, conn *wire.Conn) *agent {
 }
 
 func (a *agent) run() {
-	// Slurm and pkill send USR1 to agents too, and it must not be missed
-	// behind a burst of SIGCHLD.
-	signals, childEnded := make(chan os.Signal, 16), make(chan os.Signal, 1)
+	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, handledSignals...)
-	signal.Notify(childEnded, syscall.SIGCHLD)
 	var keeper <-chan syscall.Signal
 	if a.mode != Local {
 		keeper = watchKeeper()
 	}
 	messages := make(chan wire.Message, 16)
 	go a.receive(messages)
-	probed := make(chan wire.Message, 1)
 
 	for !a.quiet || !a.orphaned {
 		select {
@@ -63,13 +63,13 @@ func (a *agent) run() {
 				messages = nil
 				a.orphan()
 			} else {
-				a.handle(m, probed)
+				a.handle(m)
 			}
-		case answer := <-probed:
-			a.conn.Send(answer)
 		case failure := <-a.locales.spawned():
 			a.finishSpawning(failure)
-		case <-childEnded:
+		case <-a.childEnded:
+			a.reap()
+		case <-a.reapDue:
 			a.reap()
 		case received := <-signals:
 			a.signalled(received.(syscall.Signal), fromOutside)
@@ -110,11 +110,11 @@ func (a *agent) receive(messages chan<- wire.Message) {
 	}
 }
 
-func (a *agent) handle(m wire.Message, probed chan<- wire.Message) {
+func (a *agent) handle(m wire.Message) {
 	a.missed = 0
 	switch m := m.(type) {
 	case *wire.Prepare:
-		a.prepare(m, probed)
+		a.prepare(m)
 	case *wire.Start:
 		a.start(m)
 	case *wire.Terminate:
@@ -135,11 +135,15 @@ func (a *agent) start(m *wire.Start) {
 	var failure *exit.Error
 	if a.locales, failure = startLocales(a.conn, a.program, a.job, m, localeBase(a.mode, a.job)); failure != nil {
 		a.fail(failure)
+		return
 	}
+	a.reapDue = time.Tick(batchInterval)
 }
 
 func (a *agent) finishSpawning(failure *wire.Failure) {
 	a.locales.spawning = false
+	a.reapDue, a.childEnded = nil, make(chan os.Signal, 1)
+	signal.Notify(a.childEnded, syscall.SIGCHLD)
 	if failure != nil {
 		a.conn.Send(failure)
 		a.terminate(0, a.job.Grace)

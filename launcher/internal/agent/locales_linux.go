@@ -44,19 +44,20 @@ func startLocales(conn *wire.Conn, program string, job *wire.Prepare, plan *wire
 		spawning: true, result: make(chan *wire.Failure, 1),
 		running: map[int]int{}, early: map[int]syscall.WaitStatus{},
 	}
+	spawned := make(chan struct{})
 	streams := []wire.Stream{wire.Stdout, wire.Stderr}
 	if plan.Trace {
 		streams = append(streams, wire.Trace)
 	}
 	for _, stream := range streams {
-		p, err := startPump(conn, stream, plan.Window)
+		p, err := startPump(conn, stream, plan.Window, spawned)
 		if err != nil {
 			return nil, proc.StartError(program, err)
 		}
 		l.pumps = append(l.pumps, p)
 	}
 	var err error
-	if l.pmi, err = startPMI(conn, plan); err != nil {
+	if l.pmi, err = startPMI(conn, plan, spawned); err != nil {
 		return nil, proc.StartError(program, err)
 	}
 	if plan.FirstID == 0 && !plan.InheritStdin {
@@ -67,6 +68,7 @@ func startLocales(conn *wire.Conn, program string, job *wire.Prepare, plan *wire
 		l.mu.Lock()
 		l.settled, l.early = true, nil
 		l.mu.Unlock()
+		close(spawned)
 		l.result <- failure
 	}()
 	return l, nil

@@ -27,8 +27,8 @@ type pmiService struct {
 	buffer  []byte
 }
 
-func startPMI(conn *wire.Conn, plan *wire.Start) (*pmiService, error) {
-	set, err := newPollSet()
+func startPMI(conn *wire.Conn, plan *wire.Start, spawned <-chan struct{}) (*pmiService, error) {
+	set, err := newPollSet(spawned)
 	if err != nil {
 		return nil, err
 	}

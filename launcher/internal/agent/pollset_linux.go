@@ -2,31 +2,32 @@ package agent
 
 import (
 	"os"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
+// batchInterval is how often the agent looks at its locales while more are
+// being spawned. Waking for each event would take the CPU from the spawners.
+const batchInterval = 10 * time.Millisecond
+
 // pollSet waits on many descriptors for the price of one goroutine and no
 // thread: it is an epoll set that Go's own poller watches.
 type pollSet struct {
-	fd   int
-	file *os.File
-	raw  syscall.RawConn
+	fd      int
+	spawned <-chan struct{}
+	file    atomic.Pointer[os.File]
+	stopped atomic.Bool
 }
 
-func newPollSet() (*pollSet, error) {
+// newPollSet returns a set that works in batches until spawned is closed.
+func newPollSet(spawned <-chan struct{}) (*pollSet, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err == nil {
 		err = unix.SetNonblock(fd, true)
 	}
-	if err != nil {
-		return nil, err
-	}
-	s := &pollSet{fd: fd, file: os.NewFile(uintptr(fd), "epoll")}
-	s.raw, err = s.file.SyscallConn()
-	return s, err
+	return &pollSet{fd: fd, spawned: spawned}, err
 }
 
 // add watches a descriptor. Its events carry it as Fd, and the tag as Pad.
@@ -50,9 +51,27 @@ func (s *pollSet) ready(events []unix.EpollEvent) []unix.EpollEvent {
 // each calls serve whenever descriptors may be ready, until stop. Serve
 // reports whether it found any.
 func (s *pollSet) each(serve func() bool) {
-	for s.raw.Read(func(uintptr) bool { return serve() }) == nil {
+	for batching := true; batching; {
+		select {
+		case <-s.spawned:
+			batching = false
+		case <-time.After(batchInterval):
+			for serve() && !s.stopped.Load() {
+				continue
+			}
+		}
+	}
+	file := os.NewFile(uintptr(s.fd), "epoll")
+	s.file.Store(file)
+	poller, _ := file.SyscallConn()
+	for !s.stopped.Load() && poller.Read(func(uintptr) bool { return serve() }) == nil {
 		continue
 	}
 }
 
-func (s *pollSet) stop() { _ = s.file.SetReadDeadline(time.Unix(1, 0)) }
+func (s *pollSet) stop() {
+	s.stopped.Store(true)
+	if file := s.file.Load(); file != nil {
+		_ = file.SetReadDeadline(time.Unix(1, 0))
+	}
+}

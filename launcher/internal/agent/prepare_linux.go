@@ -18,22 +18,25 @@ import (
 
 // prepare finds what could keep this node from starting, while nothing has
 // started on any node.
-func (a *agent) prepare(m *wire.Prepare, probed chan<- wire.Message) {
+func (a *agent) prepare(m *wire.Prepare) {
 	a.job = m
 	a.ticker.Reset(m.Timeout / wire.PingsPerTimeout)
 	if failure := a.findProgram(); failure != nil {
 		a.fail(failure)
 		return
 	}
-	// A sick driver can make the probe slow, and pings must go on.
-	go func() {
-		ready, err := describeNode(m)
-		if err != nil {
-			probed <- &wire.Failure{Locale: wire.NoLocale, Code: exit.Broken, Text: err.Error()}
-			return
+	answer := func() {
+		if ready, err := describeNode(m); err != nil {
+			a.conn.Send(&wire.Failure{Locale: wire.NoLocale, Code: exit.Broken, Text: err.Error()})
+		} else {
+			a.conn.Send(ready)
 		}
-		probed <- ready
-	}()
+	}
+	if m.Probe {
+		go answer() // a sick driver can be slow, and pings must go on
+	} else {
+		answer()
+	}
 }
 
 func (a *agent) findProgram() *exit.Error {

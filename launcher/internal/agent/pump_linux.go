@@ -31,8 +31,8 @@ const (
 	widePipeSize    = 256 << 10
 )
 
-func startPump(conn *wire.Conn, stream wire.Stream, credit int) (*pump, error) {
-	set, err := newPollSet()
+func startPump(conn *wire.Conn, stream wire.Stream, credit int, spawned <-chan struct{}) (*pump, error) {
+	set, err := newPollSet(spawned)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,10 @@ package proc
 
 import (
 	"math"
+	"os"
 	"runtime"
+	"strconv"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -13,12 +16,11 @@ const AnyJob = math.MaxInt
 
 // ReserveThreads leaves the Go runtime some idle threads before locales start.
 // The runtime dies if it cannot create one, which is just what happens once
-// the locales have used up the limit on processes. Small jobs under a roomy
-// limit skip the cost.
+// the locales have used up the limit on processes. A job that is far below the
+// limit skips the cost.
 func ReserveThreads(locales int) {
-	const smallJob, roomyLimit = 16, 4096
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NPROC, &limit) == nil && limit.Cur >= roomyLimit && locales <= smallJob {
+	const largeJob, roomyLimit = 512, 4096
+	if locales < largeJob && processLimit() >= roomyLimit {
 		return
 	}
 	// One for each scheduler slot, and some to block in system calls.
@@ -34,4 +36,15 @@ func ReserveThreads(locales int) {
 		})
 	}
 	released.Wait()
+}
+
+// processLimit is the user's limit or, if lower, the container's.
+func processLimit() uint64 {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NPROC, &limit)
+	text, _ := os.ReadFile("/sys/fs/cgroup/pids.max")
+	if container, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
+		return min(limit.Cur, container)
+	}
+	return limit.Cur
 }
