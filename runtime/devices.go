@@ -21,7 +21,7 @@ import (
 const envDevice = "GOLAUNCH_DEVICE"
 
 // Device is one of the locale's devices with its stream pool and scheduler. The
-// Locale closes all three.
+// Locale closes those two.
 type Device struct {
 	device.Device
 	Pool      *streampool.Pool
@@ -77,7 +77,7 @@ func (l *Locale) lockedCPU() *Device {
 	if l.cpu == nil {
 		l.cpu = newDevice(cpu.New())
 		if l.closed {
-			_ = closeDevices([]*Device{l.cpu}) // unused, so it cannot fail
+			_ = drain([]*Device{l.cpu}) // unused, so it cannot fail
 		}
 	}
 	return l.cpu
@@ -140,15 +140,16 @@ func (l *Locale) ownGPUs(visible []device.Device) ([]device.Device, error) {
 	return own, nil
 }
 
-// closeDevices ignores nil entries and repeats.
-func closeDevices(devices []*Device) (err error) {
+// drain closes schedulers and pools, ignoring nil entries and repeats. The
+// devices stay open: a process exits sooner if it leaves its contexts to the kernel.
+func drain(devices []*Device) (err error) {
 	devices = slices.DeleteFunc(devices, func(d *Device) bool { return d == nil })
 	// All schedulers drain first, since a task may use any device.
 	for _, d := range devices {
 		d.Scheduler.Close()
 	}
 	for _, d := range devices {
-		err = errors.Join(err, d.Pool.Close(), d.Close())
+		err = errors.Join(err, d.Pool.Close())
 	}
 	return err
 }

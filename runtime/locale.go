@@ -77,8 +77,9 @@ func Init() (*Locale, error) {
 	return l, nil
 }
 
-// Close waits for all submitted tasks, closes the devices, writes out the trace
-// and takes leave of the launcher. It does not wait for other locales.
+// Close waits for all submitted tasks, writes out the trace and takes leave of
+// the launcher. It does not wait for other locales. GPUs are given up when the
+// process exits; to free one sooner, call its Close afterwards.
 func (l *Locale) Close() error {
 	l.mu.Lock()
 	wasClosed, devices, cpu := l.closed, l.devices, l.cpu
@@ -88,5 +89,5 @@ func (l *Locale) Close() error {
 		return nil
 	}
 	defer open.Store(false)
-	return errors.Join(closeDevices(append([]*Device{cpu}, devices...)), trace.Flush(), l.session.close())
+	return errors.Join(drain(append([]*Device{cpu}, devices...)), trace.Flush(), l.session.close())
 }

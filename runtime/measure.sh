@@ -27,7 +27,7 @@ step_gpu() {
 	bench conformance EmptyKernel 15x
 	bench conformance PriorityLatency 1000x 1
 	bench conformance ShortKernel 100x 1
-	bench conformance ChainOfKernels 50x 1
+	bench conformance ChainOfKernels 50x
 }
 
 step_cpu() {

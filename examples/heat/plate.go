@@ -32,7 +32,7 @@ var relax = device.Source{
 	},
 }
 
-// plate's grids last until the locale closes their device.
+// plate's grids last until the process exits.
 type plate struct {
 	dev    device.Device
 	kernel device.Kernel

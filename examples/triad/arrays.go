@@ -49,7 +49,7 @@ func triadBlock(block device.Dim, args []device.Arg) {
 	}
 }
 
-// arrays last until the locale closes their device.
+// arrays last until the process exits.
 type arrays struct {
 	a, b, c                 device.Buffer
 	shape                   device.Shape

@@ -11,8 +11,9 @@ import (
 const (
 	spinFor  = 30 * time.Microsecond // a yield wakes other threads, which costs more than a short kernel
 	yieldFor = 200 * time.Microsecond
-	napFor   = 50 * time.Millisecond // Go's timers round up to a millisecond, so they come last
-	napTime  = 30 * time.Microsecond
+	napFor   = 50 * time.Millisecond  // Go's timers round up to a millisecond, so they come last
+	napShare = 50                     // a nap adds at most a fiftieth to the wait
+	maxNap   = 100 * time.Microsecond // nothing can cut a nap short
 	tick     = time.Millisecond
 )
 
@@ -30,7 +31,7 @@ func (b *Backoff) Pause(wake, done <-chan struct{}) {
 		runtime.Gosched()
 	case waited < napFor:
 		runtime.Gosched()
-		nap(napTime)
+		nap(min(waited/napShare, maxNap))
 	default:
 		select {
 		case <-wake:
