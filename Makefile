@@ -9,6 +9,9 @@ ARCHIVE := golaunch-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
 # The launcher is static, so that it runs on any node. The others load CUDA or NVML.
 WITH_CGO := ./cmd/golaunch-nvml ./cmd/golaunch-bench ./examples/...
 
+# go-nvml's header marks many functions that it wraps as deprecated.
+export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+
 .PHONY: build run test lint cross soak install dist clean
 
 build:

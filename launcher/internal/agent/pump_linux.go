@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -25,11 +26,6 @@ type pipe struct {
 	midLine    bool
 	widened    bool
 }
-
-const (
-	defaultPipeSize = 64 << 10
-	widePipeSize    = 256 << 10
-)
 
 func startPump(conn *wire.Conn, stream wire.Stream, credit int, spawned <-chan struct{}) (*pump, error) {
 	set, err := newPollSet(spawned)
@@ -89,15 +85,22 @@ func (p *pump) run() {
 
 func (p *pump) forward(source *pipe, limit int) int {
 	buffer := p.writer.Buffer()
-	n, _ := unix.Read(source.fd, buffer[:min(limit, len(buffer))])
+	buffer = buffer[:min(limit, len(buffer))]
+	if source.widened {
+		if waiting, _ := unix.IoctlGetInt(source.fd, unix.TIOCINQ); waiting >= proc.FloodSize {
+			size := min(waiting, len(buffer))
+			source.midLine = true // for all that is known
+			p.writer.SendFrom(source.fd, source.locale, size)
+			return size
+		}
+	}
+	n, _ := unix.Read(source.fd, buffer)
 	if n <= 0 {
 		return 0
 	}
-	// Wide pipes cut a flood's context switches, but count against the user's
-	// pipe quota, so only a pipe that has filled gets one.
-	if n >= defaultPipeSize/2 && !source.widened {
+	if n >= proc.FloodSize && !source.widened {
 		source.widened = true
-		_, _ = unix.FcntlInt(uintptr(source.fd), unix.F_SETPIPE_SZ, widePipeSize)
+		proc.WidenPipe(source.fd, 256<<10)
 	}
 	source.midLine = buffer[n-1] != '\n'
 	p.writer.Send(source.locale, n)

@@ -13,7 +13,8 @@ import (
 
 const (
 	// maxLine is the longest line, without its newline, that is kept whole.
-	maxLine = 4 << 20
+	maxLine    = 4 << 20
+	bufferSize = 60 << 10
 	// promptDelay is how long a terminal waits for the rest of a line.
 	promptDelay = 100 * time.Millisecond
 )
@@ -44,7 +45,7 @@ type heldLine struct {
 }
 
 func newMerger(w io.Writer, label, verbatim, terminal bool) *merger {
-	return &merger{out: bufio.NewWriterSize(w, 128<<10), label: label, verbatim: verbatim, terminal: terminal, held: map[source]*heldLine{}}
+	return &merger{out: bufio.NewWriterSize(w, bufferSize), label: label, verbatim: verbatim, terminal: terminal, held: map[source]*heldLine{}}
 }
 
 // The methods below leave write errors to m.out, which keeps the first.
@@ -53,7 +54,7 @@ func (m *merger) write(from source, data []byte) error {
 	switch {
 	case m.verbatim && from != self:
 		if len(data) > 0 {
-			_, _ = m.out.Write(data)
+			m.pass(data)
 			m.owner, m.isOpen = from, data[len(data)-1] != '\n'
 		}
 	case len(data) == 0:
@@ -133,7 +134,7 @@ func (m *merger) emit(from source, data []byte) {
 	}
 	m.owner, m.isOpen = from, data[len(data)-1] != '\n'
 	if !m.label || from == self {
-		_, _ = m.out.Write(data)
+		m.pass(data)
 		return
 	}
 	m.prefix = append(strconv.AppendInt(m.prefix[:0], int64(from.locale), 10), ": "...)
@@ -157,6 +158,14 @@ func (m *merger) emit(from source, data []byte) {
 		data = data[size:]
 	}
 	_, _ = m.out.Write(buffer)
+}
+
+// pass writes data as it is. Flushing first lets a large piece skip the buffer.
+func (m *merger) pass(data []byte) {
+	if len(data) > bufferSize {
+		_ = m.out.Flush()
+	}
+	_, _ = m.out.Write(data)
 }
 
 func (m *merger) flush(idle time.Duration) (again time.Duration, err error) {

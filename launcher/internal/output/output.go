@@ -10,6 +10,7 @@ import (
 	"github.com/mattn/go-isatty"
 	"golang.org/x/sys/unix"
 
+	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -66,7 +67,7 @@ func (o *Output) add(to destination) *sink {
 
 func (o *Output) addMerger(file *os.File, name string, options Options) *sink {
 	fd := file.Fd()
-	return o.add(newMerger(descriptor{int(fd), name}, options.Label, options.Locales == 1 && !options.Label, isatty.IsTerminal(fd)))
+	return o.add(newMerger(&descriptor{fd: int(fd), name: name}, options.Label, options.Locales == 1 && !options.Label, isatty.IsTerminal(fd)))
 }
 
 func sameFile(a, b *os.File) bool {
@@ -115,11 +116,16 @@ func closeAll(sinks []*sink) <-chan struct{} {
 // descriptor writes to an inherited descriptor. Unlike os.File it lets the job
 // be ended in order after a broken pipe, and bears with a non-blocking one.
 type descriptor struct {
-	fd   int
-	name string
+	fd      int
+	name    string
+	widened bool
 }
 
-func (d descriptor) Write(data []byte) (written int, err error) {
+func (d *descriptor) Write(data []byte) (written int, err error) {
+	if len(data) >= proc.FloodSize && !d.widened {
+		d.widened = true
+		proc.WidenPipe(d.fd, 1<<20)
+	}
 	for written < len(data) {
 		n, err := unix.Write(d.fd, data[written:])
 		switch {

@@ -38,3 +38,10 @@ func AllowBackgroundReads() (undo func()) {
 		runtime.UnlockOSThread()
 	}
 }
+
+// WidenPipe gives a descriptor more room, if it is a pipe and the system allows.
+func WidenPipe(fd, size int) {
+	if now, err := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0); err == nil && now < size {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, size)
+	}
+}

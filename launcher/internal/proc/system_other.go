@@ -20,3 +20,4 @@ func AllowBackgroundReads() func()                 { return func() {} }
 func Bind(topology.CPUSet, []int) error            { return errors.ErrUnsupported }
 func CPUs(int) (topology.CPUSet, error)            { return topology.CPUSet{}, errors.ErrUnsupported }
 func MemoryPolicy() string                         { return "unknown" }
+func WidenPipe(int, int)                           {}

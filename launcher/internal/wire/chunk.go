@@ -129,11 +129,14 @@ func (w *ChunkWriter) Buffer() []byte {
 }
 
 // Send writes the first size bytes of the last Buffer as the locale's.
-func (w *ChunkWriter) Send(locale, size int) {
+func (w *ChunkWriter) Send(locale, size int) { w.conn.write(w.enclose(locale, size)) }
+
+// enclose makes a frame of the buffer's first size bytes, and pays for it.
+func (w *ChunkWriter) enclose(locale, size int) []byte {
 	head := appendFrame(w.frame[:0:chunkHeadroom], &Chunk{Stream: w.stream, Locale: locale})
 	frame := w.frame[chunkHeadroom-len(head) : chunkHeadroom+size]
 	copy(frame, head)
 	setLength(frame)
 	w.window.Add(-size - chunkOverhead)
-	w.conn.write(frame)
+	return frame
 }
