@@ -31,10 +31,16 @@ func keep(args []string) error {
 		return err
 	}
 	defer notices.Close()
-	child, err := os.StartProcess(self, append([]string{self, Flag, kept}, args...), &os.ProcAttr{
-		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, lifeline},
+	pid, err := syscall.ForkExec(self, append([]string{self, Flag, kept}, args...), &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: proc.AgentFiles(0, 1, 2, lifeline.Fd()),
 		Sys:   proc.Detached(0),
 	})
+	_ = lifeline.Close()
+	if err != nil {
+		return err
+	}
+	child, err := os.FindProcess(pid)
 	if err != nil {
 		return err
 	}

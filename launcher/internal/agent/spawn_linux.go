@@ -25,6 +25,7 @@ func (l *locales) spawnAll() *wire.Failure {
 	results := make(chan *wire.Failure)
 	var next atomic.Int64
 	proc.ReserveThreads(count)
+	proc.ExpectDescriptors(count*(len(l.pumps)+1) + 64)
 	for range spawners {
 		go func() {
 			// The thread takes on each locale's binding for the child to

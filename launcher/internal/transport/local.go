@@ -51,7 +51,7 @@ func (l *Local) fork() error {
 		// A fork keeps its scheduler slot, so the agent needs some to spare.
 		// The locales' environment travels in a message.
 		Env:   []string{"GOMAXPROCS=" + strconv.Itoa(min(runtime.NumCPU()+1, 6))},
-		Files: []uintptr{0, uintptr(ends[1]), 2},
+		Files: proc.AgentFiles(0, uintptr(ends[1]), 2),
 		Sys:   proc.Detached(0),
 	})
 	return err
