@@ -102,7 +102,7 @@ func (s *session) run() int {
 }
 
 func (s *session) catchSignals() {
-	signal.Notify(s.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT)
+	signal.Notify(s.signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(s.signals, syscall.SIGHUP)
 	}
@@ -130,7 +130,7 @@ func (s *session) supervise() {
 		case err := <-s.outputFailures():
 			s.outputFailed(err)
 		case <-s.timeLimit:
-			s.interrupt(exit.Errorf(exit.TimeLimit, "the time limit of %v is reached; ending the job", s.job.TimeLimit))
+			s.timeIsUp()
 		case <-ticker.C:
 			s.checkPulses()
 		case <-slow:
@@ -168,6 +168,7 @@ func (s *session) finish() {
 	if s.output != nil {
 		s.await(s.output.CloseMessages(), nil)
 	}
+	s.timeLimit = nil // the job has run its course
 	s.await(closed, cancel)
 }
 
@@ -188,7 +189,8 @@ func (s *session) await(done <-chan struct{}, hurry func()) {
 			return
 		case received := <-s.signals:
 			s.signalled(received.(syscall.Signal))
-			s.limitPatience()
+		case <-s.timeLimit:
+			s.timeIsUp()
 		case <-s.reportsDue:
 			s.report()
 		case <-s.giveUp:
@@ -197,5 +199,6 @@ func (s *session) await(done <-chan struct{}, hurry func()) {
 			}
 			hurry()
 		}
+		s.limitPatience()
 	}
 }

@@ -160,7 +160,7 @@ func (j *Job) newTransport(s *site, all []string, log *logger) (transport.Transp
 	command := slurm.NewJobCommand(len(s.hosts), slices.Concat(j.Allocation, j.SlurmOptions))
 	if s.named {
 		step, warnings := slurm.StepCommand(s.env, all, len(s.hosts))
-		command, s.warnings = append(step, j.SlurmOptions...), append(s.warnings, warnings...)
+		command, s.warnings = slices.Concat(step, j.SlurmOptions), append(s.warnings, warnings...)
 	}
 	return &transport.Srun{
 		Nodes: len(s.hosts), Command: command, Env: slurm.StepEnv(os.Environ(), len(all)),

@@ -56,7 +56,7 @@ func (s *session) startHere() {
 
 // ready notes a node's answer. No locale starts until every node has a plan.
 func (s *session) ready(node int, answer *wire.Ready) {
-	if !s.site.named {
+	if s.site.method == Slurm {
 		s.site.hosts[node] = answer.Host
 	}
 	s.log.Debug("agent ready", "host", s.site.hosts[node])

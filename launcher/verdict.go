@@ -39,7 +39,7 @@ type verdict struct {
 
 // end has the agents end whatever is still running.
 func (s *session) end(delay time.Duration) {
-	s.ending, s.timeLimit = true, nil
+	s.ending = true
 	s.broadcast(wire.Encode(&wire.Terminate{Delay: delay, Grace: s.job.Grace}))
 }
 
@@ -57,6 +57,10 @@ func (s *session) fail(cause error) {
 func (s *session) interrupt(cause error) {
 	s.interrupted = true
 	s.fail(cause)
+}
+
+func (s *session) timeIsUp() {
+	s.interrupt(exit.Errorf(exit.TimeLimit, "the time limit of %v is reached; ending the job", s.job.TimeLimit))
 }
 
 func (s *session) limitPatience() {

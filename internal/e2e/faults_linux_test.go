@@ -126,7 +126,11 @@ var faults = map[string]func(j *job){
 	},
 	"the time limit":            func(j *job) { j.shell(idle, "--time-limit", "500ms").expect(124, "time limit of 500ms") },
 	"the time limit in a flood": func(j *job) { j.shell(flood, "--time-limit", "500ms").stall(); j.expect(124, "time limit") },
-	"out of descriptors":        func(j *job) { limited(j, "prlimit --nofile=60").expect(125, "too many open files", "ulimit") },
+	"the time limit with unread output": func(j *job) {
+		j.shell(`head -c 400000 /dev/zero`, "--time-limit", "2s").stall()
+		j.expect(124, "time limit")
+	},
+	"out of descriptors": func(j *job) { limited(j, "prlimit --nofile=60").expect(125, "too many open files", "ulimit") },
 	"out of processes": func(j *job) {
 		if os.Getuid() != 0 {
 			testenv.Missing(j.t, "root, to become a user who has no other processes")

@@ -26,11 +26,9 @@ func TestMPICH(t *testing.T) {
 		expectAbort(t, here)
 	})
 	remoteBeds(t, func(t *testing.T, b bed) {
-		// The nodes share a kernel, so UCX would take them for one machine.
-		j := b.newJob(t).launch("-nl", "3", "--env", "UCX_TLS=tcp,self", program)
+		j := b.newJob(t).launch("-nl", "3", program)
 		j.succeed()
 		j.expectLines("rank 0: sum 6, 2 on this node", "rank 1: sum 6, 2 on this node", "rank 2: sum 6, 1 on this node")
-		b.env = append(b.env, "UCX_TLS=tcp,self")
 		expectAbort(t, b)
 	})
 }

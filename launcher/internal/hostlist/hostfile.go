@@ -14,7 +14,7 @@ import (
 
 const (
 	maxFileSize = 64 << 20
-	maxLines    = 2 * maxMentions
+	maxLines    = 1 << 23 // PBS names a host once for each core
 )
 
 // ReadFile reads a hostfile in plain, Open MPI (host slots=4), Hydra (host:4)

@@ -14,9 +14,8 @@ const MaxHosts = 65536
 
 const (
 	maxName = 255
-	// maxMentions bounds the work that repeats can cause. PBS names a host
-	// once for each core.
-	maxMentions = 1 << 21
+	// maxMentions bounds the work that repeats can cause.
+	maxMentions = 1 << 19
 )
 
 var errTooMany = fmt.Errorf("there are more hosts than the limit of %d", MaxHosts)

@@ -33,22 +33,24 @@ type Rank struct {
 type variables struct {
 	launcher, unbind                            string
 	localID, numLocal, id, locales, node, nodes string
+	proof                                       string // is set only for a real rank
 }
 
 // known has the launchers that run inside others first.
 var known = []variables{
-	{"torchrun", "--numa-binding left out", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK", "WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE"},
-	{"Open MPI", "--bind-to none", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "", ""},
-	{"Hydra", "-bind-to none", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", "", ""},
-	{"Flux", "-o cpu-affinity=off", "FLUX_TASK_LOCAL_ID", "", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "", "FLUX_JOB_NNODES"},
-	{"srun", "--cpu-bind=none", "SLURM_LOCALID", "", "SLURM_PROCID", "SLURM_NTASKS", "SLURM_NODEID", "SLURM_STEP_NUM_NODES"},
+	{"torchrun", "--numa-binding left out", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK", "WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE", "LOCAL_WORLD_SIZE"},
+	{"Open MPI", "--bind-to none", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "", "", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+	{"Hydra", "-bind-to none", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", "", "", "MPI_LOCALNRANKS"},
+	{"Flux", "-o cpu-affinity=off", "FLUX_TASK_LOCAL_ID", "", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "", "FLUX_JOB_NNODES", "FLUX_JOB_SIZE"},
+	{"srun", "--cpu-bind=none", "SLURM_LOCALID", "", "SLURM_PROCID", "SLURM_NTASKS", "SLURM_NODEID", "SLURM_STEP_NUM_NODES", "SLURM_STEP_TASKS_PER_NODE"},
 }
 
 // Find reads the environment.
 func Find(env environ.List) (*Rank, error) {
 	for _, names := range known {
-		// A batch script has Slurm's rank variables too, but is no step.
-		if env.Get(names.localID) != "" && (names.launcher != "srun" || env.Get("SLURM_STEP_TASKS_PER_NODE") != "") {
+		// A rank alone proves nothing: scripts export LOCAL_RANK, and a batch
+		// script has SLURM_LOCALID though it is no step.
+		if env.Get(names.localID) != "" && env.Get(names.proof) != "" {
 			return read(env, names)
 		}
 	}

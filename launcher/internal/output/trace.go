@@ -37,7 +37,8 @@ func newTimeline(path string, locales int, host func(locale int) string) (*timel
 // locale, so that the file always opens.
 func (t *timeline) write(from source, data []byte) error {
 	for piece := range bytes.Lines(data) {
-		line := append(t.unfinished[from.locale], piece...)
+		line := t.unfinished[from.locale]
+		line = append(line, piece...)
 		if line[len(line)-1] != '\n' && len(line) <= maxLine {
 			t.unfinished[from.locale] = line
 			break
