@@ -5,6 +5,7 @@ package hostlist
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"strconv"
 	"strings"
 )
@@ -138,6 +139,9 @@ func check(host string) error {
 		if part[0] == '-' {
 			return errors.New("starts with -, which ssh would take for an option; put options in --ssh")
 		}
+		if strings.Contains(part, ":") && !isAddress(part) {
+			return errors.New("has a : that starts no slot count, and is no IPv6 address; give a port with --ssh")
+		}
 		for _, r := range part {
 			alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 			if !alphanumeric && !strings.ContainsRune("._-:%", r) {
@@ -146,6 +150,11 @@ func check(host string) error {
 		}
 	}
 	return nil
+}
+
+func isAddress(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err == nil
 }
 
 // Summary names the first few hosts for a message.
