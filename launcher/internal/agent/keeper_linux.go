@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 )
@@ -32,7 +33,7 @@ func keep(args []string) error {
 	}
 	defer notices.Close()
 	pid, err := syscall.ForkExec(self, append([]string{self, Flag, kept}, args...), &syscall.ProcAttr{
-		Env:   os.Environ(),
+		Env:   environ.List(os.Environ()).With(proc.AgentThreads()),
 		Files: proc.AgentFiles(0, 1, 2, lifeline.Fd()),
 		Sys:   proc.Detached(0),
 	})
@@ -52,7 +53,7 @@ func keep(args []string) error {
 	if args[0] == SSH {
 		go killAfterHangUp(child)
 	}
-	proc.ReserveThreads(proc.AnyJob)
+	proc.ReserveThreads(0)
 	state, err := child.Wait()
 	proc.KillDescendants()
 	if err != nil || state.Success() {

@@ -19,9 +19,8 @@ import (
 // spawnAll starts the locales from several threads, since each fork blocks its
 // thread until the child has called exec.
 func (l *locales) spawnAll() *wire.Failure {
-	const maxSpawners = 4
 	count := len(l.plan.Locales)
-	spawners := min(count, runtime.NumCPU(), maxSpawners)
+	spawners := min(count, proc.Spawners())
 	results := make(chan *wire.Failure)
 	var next atomic.Int64
 	proc.ReserveThreads(count)

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"math"
 	"os"
 	"runtime"
 	"strconv"
@@ -11,8 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// AnyJob stands for a number of locales that is not known.
-const AnyJob = math.MaxInt
+// AgentThreads is the variable that gives an agent a scheduler slot for each
+// spawner, which keeps its slot during a fork, and some to spare.
+func AgentThreads() string { return "GOMAXPROCS=" + strconv.Itoa(Spawners()+2) }
+
+// Spawners is how many threads fork locales.
+func Spawners() int { return min(runtime.NumCPU(), 4) }
 
 // ReserveThreads leaves the Go runtime some idle threads before locales start.
 // The runtime dies if it cannot create one, which is just what happens once

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
-	"strconv"
 	"syscall"
 
 	"github.com/golaunch/golaunch/launcher/internal/agent"
@@ -48,9 +46,7 @@ func (l *Local) fork() error {
 	_ = syscall.SetsockoptInt(ends[1], syscall.SOL_SOCKET, syscall.SO_SNDBUF, 1<<20)
 	l.socket = os.NewFile(uintptr(ends[0]), "agent")
 	l.pid, err = syscall.ForkExec(self, []string{self, agent.Flag, agent.Local}, &syscall.ProcAttr{
-		// A fork keeps its scheduler slot, so the agent needs some to spare.
-		// The locales' environment travels in a message.
-		Env:   []string{"GOMAXPROCS=" + strconv.Itoa(min(runtime.NumCPU()+1, 6))},
+		Env:   []string{proc.AgentThreads()}, // the locales' environment travels in a message
 		Files: proc.AgentFiles(0, uintptr(ends[1]), 2),
 		Sys:   proc.Detached(0),
 	})
