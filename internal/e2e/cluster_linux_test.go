@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,7 +17,7 @@ import (
 )
 
 // newCluster boots four nodes with Slurm and sshd, and returns its head node.
-func newCluster(t *testing.T) bed {
+func newCluster(t testing.TB) bed {
 	testenv.Need(t, "slurmd", "slurmctld", "srun", "munged", "sshd", "ssh", "ip", "nsenter", "unshare")
 	if os.Getuid() != 0 || runtime.NumCPU() < 2 {
 		testenv.Missing(t, "root and 2 CPUs, for a cluster in namespaces")
@@ -50,7 +51,7 @@ func overSSH(head bed, hosts string) bed {
 }
 
 // inAllocation is the head node inside a Slurm job, as under salloc.
-func inAllocation(t *testing.T, head bed, options ...string) bed {
+func inAllocation(t testing.TB, head bed, options ...string) bed {
 	j := head.newJob(t)
 	j.command(slices.Concat([]string{"salloc", "-Q"}, options, []string{"sh", "-c", "env > saving; mv saving env; exec sleep 3600"})...)
 	j.start().untilFiles("env", 1)
@@ -89,4 +90,16 @@ func TestALinkGoesDown(t *testing.T) {
 		b.newJob(t).command("ip", "link", "set", "to-n2", "down").succeed()
 		j.expect(125, "host n2", "silent for 8s")
 	})
+}
+
+// BenchmarkFourNodes prints golaunch-bench's table for each transport.
+func BenchmarkFourNodes(b *testing.B) {
+	head := newCluster(b)
+	compare := func(in bed, flags ...string) {
+		j := in.newJob(b).command(append([]string{bin + "/golaunch-bench", "launch", "--locales", "4", "--runs", "40"}, flags...)...)
+		j.patience = 10 * patience
+		fmt.Print(j.succeed())
+	}
+	compare(head, "--hosts", "n1,n2,n3,n4")
+	compare(inAllocation(b, head, "-N4", "--exclusive"), "--only", "golaunch,srun")
 }

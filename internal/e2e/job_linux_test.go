@@ -36,7 +36,7 @@ var here = bed{name: "local"}
 // job is one run of golaunch. Its folder is in the path or the environment of
 // each of its processes, which is how they are found.
 type job struct {
-	t              *testing.T
+	t              testing.TB
 	bed            bed
 	dir, golaunch  string
 	cmd            *exec.Cmd
@@ -85,7 +85,7 @@ func openDir(t testing.TB) string {
 	return dir
 }
 
-func (b bed) newJob(t *testing.T) *job {
+func (b bed) newJob(t testing.TB) *job {
 	j := &job{t: t, bed: b, dir: openDir(t), patience: patience}
 	j.golaunch = filepath.Join(j.dir, "golaunch")
 	check(t, os.Link(filepath.Join(bin, "golaunch"), j.golaunch))

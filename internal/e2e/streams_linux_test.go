@@ -92,7 +92,7 @@ var streams = map[string]func(j *job){
 	},
 }
 
-func expectWriters(t *testing.T, output string, labelled bool) {
+func expectWriters(t testing.TB, output string, labelled bool) {
 	t.Helper()
 	var got [8][][]byte
 	for line := range bytes.Lines([]byte(output)) {
