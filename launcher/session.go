@@ -55,9 +55,9 @@ type session struct {
 	connected int
 	answers   []*wire.Ready
 	answered  int
-	busy      int // connected nodes that may still have processes
-	talking   int // connected nodes that may still send output
-	unclean   bool
+	busy      int  // connected nodes that may still have processes
+	talking   int  // connected nodes that may still send output
+	unclean   bool // a node was given up while it may have had processes
 
 	prepare wire.Prepare
 	survey  *survey
@@ -138,7 +138,7 @@ func (s *session) supervise() {
 		case <-s.reportsDue:
 			s.report()
 		case <-s.giveUp:
-			s.abandoned, s.unclean = true, true
+			s.abandoned, s.unclean = true, s.unclean || s.busy > 0
 			return
 		}
 		s.limitPatience()

@@ -55,11 +55,6 @@ func (j *Job) findSite(log *logger, imagined bool) (*site, error) {
 	s.atHand, s.named = len(all), all != nil
 	nodes, err := s.request.Nodes(s.atHand)
 	if err != nil {
-		if s.method == Local && s.named {
-			if wanted, wantErr := s.request.Nodes(0); wantErr == nil && wanted > 1 {
-				err = fmt.Errorf("%w (name more with --hosts, or use --launcher slurm)", err)
-			}
-		}
 		return nil, err
 	}
 	if s.named {

@@ -26,7 +26,7 @@ func TestDocsShowRealOutput(t *testing.T) {
 		for _, block := range regexp.MustCompile("(?s)```console\n\\$ (.*?)```").FindAllStringSubmatch(text, -1) {
 			for example := range strings.SplitSeq(strings.ReplaceAll(block[1], "\n$ ", "\n\x00"), "\x00") {
 				command, want, _ := strings.Cut(example, "\n")
-				j := here.newJob(t).command("sh", "-c", strings.ReplaceAll(command, "bin/golaunch", "golaunch"))
+				j := here.newJob(t).command("sh", "-c", command)
 				j.cmd.Dir, j.cmd.Stderr = root, &j.stdout
 				j.wait()
 				got := j.stdout.String()
@@ -61,7 +61,7 @@ func TestDocsCommandsParse(t *testing.T) {
 func TestDocsLinksLeadSomewhere(t *testing.T) {
 	all := pages(t)
 	for path, text := range all {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[^):]*\)`).FindAllStringSubmatch(text, -1) {
+		for _, link := range regexp.MustCompile(`\]\(([-./\w]+)(?:#[-\w]+)?\)`).FindAllStringSubmatch(text, -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link[1])); err != nil {
 				t.Errorf("%s: %v", filepath.Base(path), err)
 			}

@@ -116,6 +116,20 @@ func TestAskingSlurmForNodes(t *testing.T) {
 	head.newJob(t).launch("-q", "--launcher", "slurm", "--agent-path", "/absent", "true").expect(125, "/absent", "--agent-path")
 }
 
+// TestANewJobIsGivenBack runs the faults that end a job from above.
+func TestANewJobIsGivenBack(t *testing.T) {
+	head := newCluster(t)
+	asking := head
+	asking.flags = []string{"--launcher", "slurm", "--locales-per-node", "2"}
+	for _, name := range []string{"one locale exits 3", "INT", "KILL", "KILL of an agent"} {
+		t.Run(name, func(t *testing.T) {
+			j := asking.newJob(t)
+			faults[name](j)
+			j.until("the queue is empty", func() bool { return head.newJob(t).command("squeue", "-h").succeed() == "" })
+		})
+	}
+}
+
 func TestLeavingTheQueue(t *testing.T) {
 	head := newCluster(t)
 	inAllocation(t, head, "-N4", "--exclusive")

@@ -3,9 +3,7 @@ package report
 
 import (
 	"bufio"
-	"fmt"
 	"io"
-	"strings"
 
 	"github.com/golaunch/golaunch/partition"
 	"github.com/golaunch/golaunch/topology"
@@ -19,17 +17,6 @@ const (
 	Text Format = iota
 	JSON
 )
-
-// ParseFormat reads "text" or "json", in any letter case.
-func ParseFormat(name string) (Format, error) {
-	switch strings.ToLower(strings.TrimSpace(name)) {
-	case "text":
-		return Text, nil
-	case "json":
-		return JSON, nil
-	}
-	return Text, fmt.Errorf("unknown format %.40q; use text or json", name)
-}
 
 // Style is how a report looks.
 type Style struct {

@@ -198,15 +198,6 @@ func TestWriteErrorsAreReported(t *testing.T) {
 	}
 }
 
-func TestParseFormat(t *testing.T) {
-	if format, err := ParseFormat(" JSON"); err != nil || format != JSON {
-		t.Errorf("got %v, %v", format, err)
-	}
-	if _, err := ParseFormat("yaml"); err == nil {
-		t.Error("an unknown format was accepted")
-	}
-}
-
 func BenchmarkPlan(b *testing.B) {
 	for _, nodes := range []int{1000, 10000} {
 		j := job(b, "eight-gpus.json", fmt.Sprint(nodes, "x8"), partition.Request{})

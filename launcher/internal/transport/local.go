@@ -59,8 +59,7 @@ func (l *Local) Close(_ context.Context, clean bool) {
 	if l.pid == 0 {
 		return
 	}
-	// A finished agent has nothing left to do, so this only makes sure that a
-	// stopped one cannot hold up the wait.
+	// Nothing more is wanted of the agent, and a stopped one must not hold up the wait.
 	_ = syscall.Kill(l.pid, syscall.SIGKILL)
 	_, _ = syscall.Wait4(l.pid, nil, 0, nil)
 	if !clean {

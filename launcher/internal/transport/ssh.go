@@ -130,7 +130,7 @@ func (s *SSH) login(host string) (*sshSession, error) {
 }
 
 // Close hangs up, which makes the agents exit, and waits for ssh.
-func (s *SSH) Close(ctx context.Context, _ bool) {
+func (s *SSH) Close(ctx context.Context, clean bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
@@ -140,9 +140,12 @@ func (s *SSH) Close(ctx context.Context, _ bool) {
 			session.signal(syscall.SIGKILL)
 		}
 	}
-	// A login script's background process can keep a session open for ever,
-	// so even a clean end gets little patience.
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	patience := time.Second
+	if clean {
+		// No more: a login script's background process can hold a session open for ever.
+		patience = 3 * time.Second
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, session := range s.sessions {
 		if !session.await(ctx) {

@@ -16,7 +16,7 @@ type Transport interface {
 	// each node, and for a failure of no single node at any time.
 	Start(arrive func(Arrival)) error
 	// Close ends whatever Start began, and waits for that unless the context
-	// ends first. Clean says that every agent has finished its work.
+	// ends first. Clean says that every node is rid of its locales.
 	Close(ctx context.Context, clean bool)
 }
 
