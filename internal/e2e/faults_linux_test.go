@@ -39,7 +39,7 @@ var faults = map[string]func(j *job){
 		j.shell(`all; [ $ID = 3 ] && kill -SEGV $$; sleep 600`).expect(139, "locale 3 on ", "SIGSEGV")
 	},
 	"TERM comes first": func(j *job) {
-		j.shell(`trap 'echo saved $ID; exit 9' TERM; all; [ $ID = 0 ] && exit 4; exec 2>&-; while :; do sleep 0.1; done`, "--grace", "10m").
+		j.shell(`trap 'echo saved $ID; exit 9' TERM; exec 2>&-; all; [ $ID = 0 ] && exit 4; while :; do sleep 0.1; done`, "--grace", "10m").
 			expect(4, "locale 0").expectLines("saved 1", "saved 2", "saved 3")
 	},
 	"TERM is ignored": func(j *job) {

@@ -190,8 +190,9 @@ func (j *job) expect(code int, phrases ...string) *job {
 			j.t.Errorf("stderr lacks %q: %s", phrase, stderr)
 		}
 	}
-	// Nobody is left to wait for a killed launcher's agents, or for a lost node.
-	if code == 128+int(syscall.SIGKILL) || code == 125 && j.bed.name != here.name {
+	// Nobody waits for a killed launcher's agents, for a lost node, or for one
+	// that was still starting when another refused the job.
+	if code == 128+int(syscall.SIGKILL) || j.bed.name != here.name && slices.Contains([]int{2, 125, 126, 127}, code) {
 		j.untilGone()
 	} else if left := j.processes(); len(left) > 0 {
 		j.t.Errorf("processes are left: %v", left)

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -19,11 +21,12 @@ type event struct {
 
 type summary struct {
 	output                  map[[2]string][]string
+	skips                   map[string][]string // tests by reason
 	passed, failed, skipped int
 }
 
 func main() {
-	s := summary{output: map[[2]string][]string{}}
+	s := summary{output: map[[2]string][]string{}, skips: map[string][]string{}}
 	for events := json.NewDecoder(os.Stdin); ; {
 		var e event
 		if err := events.Decode(&e); errors.Is(err, io.EOF) {
@@ -33,6 +36,9 @@ func main() {
 			os.Exit(1)
 		}
 		s.add(e)
+	}
+	for _, reason := range slices.Sorted(maps.Keys(s.skips)) {
+		fmt.Printf("skipped, %s\n      %s\n", reason, strings.Join(s.skips[reason], " "))
 	}
 	fmt.Printf("%d passed, %d failed, %d skipped\n", s.passed, s.failed, s.skipped)
 	if s.failed > 0 || s.passed == 0 {
@@ -59,7 +65,7 @@ func (s *summary) add(e event) {
 		delete(s.output, key)
 	case e.Action == "skip" && e.Test != "":
 		reason := strings.Join(strings.Fields(strings.Join(s.output[key], " ")), " ")
-		fmt.Printf("skip  %s: %s\n", e.Test, reason)
+		s.skips[reason] = append(s.skips[reason], e.Test)
 		delete(s.output, key)
 		if s.skipped++; os.Getenv("GOLAUNCH_TEST_ALL") != "" && !strings.Contains(reason, "no GPU") {
 			s.failed++

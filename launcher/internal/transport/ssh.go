@@ -36,7 +36,6 @@ type SSH struct {
 type sshSession struct {
 	*helper
 	in, out *os.File
-	greeted bool
 }
 
 // maxHandshakes keeps a large job's logins from starving each other into
@@ -88,9 +87,6 @@ func (s *SSH) connect(node int) Arrival {
 	switch {
 	case err == nil:
 		_ = session.out.SetReadDeadline(time.Time{})
-		s.mu.Lock()
-		session.greeted = true
-		s.mu.Unlock()
 		return Arrival{Node: node, Conn: wire.NewConn(reader, session.in), Postmortem: session.postmortem}
 	case !errors.Is(err, wire.ErrNoGreeting):
 	case time.Now().After(deadline):
@@ -136,9 +132,6 @@ func (s *SSH) Close(ctx context.Context, clean bool) {
 	s.closed = true
 	for _, session := range s.sessions {
 		_ = session.in.Close()
-		if !session.greeted {
-			session.signal(syscall.SIGKILL)
-		}
 	}
 	patience := time.Second
 	if clean {
