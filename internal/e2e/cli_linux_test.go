@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,8 +47,8 @@ func printVariables(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &p))
 	fmt.Fprint(ts.Stderr(), ts.ReadFile("stderr"))
 	for id, locale := range p.Locales {
-		for key, value := range locale.Env {
-			fmt.Fprintf(ts.Stdout(), "%d %s=%s\n", id, key, value)
+		for _, key := range slices.Sorted(maps.Keys(locale.Env)) {
+			fmt.Fprintf(ts.Stdout(), "%d %s=%s\n", id, key, locale.Env[key])
 		}
 		for _, key := range locale.Unset {
 			fmt.Fprintf(ts.Stdout(), "%d unset %s\n", id, key)
