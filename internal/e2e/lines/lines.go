@@ -10,12 +10,12 @@ import (
 
 // Report is a worker's account of where it runs.
 type Report struct {
-	ID        int
-	Host, Dir string
-	CPUs      string
-	Policy    string // of a mapping that it has just touched
-	PagesOn   []int  // the NUMA nodes that hold that mapping
-	Env       map[string]string
+	ID      int
+	Host    string
+	CPUs    string
+	Policy  string // of a mapping that it has just touched
+	PagesOn []int  // the NUMA nodes that hold that mapping
+	Env     map[string]string
 }
 
 // Of returns a writer's lines, without newlines. Each starts with the writer's

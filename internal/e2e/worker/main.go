@@ -54,9 +54,7 @@ func report(id int, brief bool) {
 	check(err)
 	host, err := os.Hostname()
 	check(err)
-	dir, err := os.Getwd()
-	check(err)
-	r := lines.Report{ID: id, Host: host, Dir: dir, Env: map[string]string{}}
+	r := lines.Report{ID: id, Host: host, Env: map[string]string{}}
 	r.CPUs = string(regexp.MustCompile(`Cpus_allowed_list:\s*(\S+)`).FindSubmatch(status)[1])
 	for _, entry := range os.Environ() {
 		// Other launchers tear long lines.

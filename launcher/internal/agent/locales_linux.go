@@ -3,10 +3,12 @@ package agent
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
 
+	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
@@ -33,14 +35,13 @@ type locales struct {
 
 	mu      sync.Mutex
 	running map[int]int                // locale by pid
-	early   map[int]syscall.WaitStatus // reaped before its spawner could note the pid
-	settled bool                       // no spawner is left to claim one
+	early   map[int]syscall.WaitStatus // reaped before its spawner could note the pid; nil once no spawner is left
 }
 
 // startLocales begins to spawn. The outcome arrives on spawned.
 func startLocales(conn *wire.Conn, program string, job *wire.Prepare, plan *wire.Start, env environ.List) (*locales, *exit.Error) {
 	l := &locales{
-		conn: conn, program: program, args: job.Args, env: env, plan: plan,
+		conn: conn, program: program, args: job.Args, env: env.With(contract.EnvTraceFD), plan: plan,
 		spawning: true, result: make(chan *wire.Failure, 1),
 		running: map[int]int{}, early: map[int]syscall.WaitStatus{},
 	}
@@ -48,6 +49,7 @@ func startLocales(conn *wire.Conn, program string, job *wire.Prepare, plan *wire
 	streams := []wire.Stream{wire.Stdout, wire.Stderr}
 	if plan.Trace {
 		streams = append(streams, wire.Trace)
+		l.env = l.env.With(contract.EnvTraceFD + "=" + strconv.Itoa(contract.TraceFD))
 	}
 	for _, stream := range streams {
 		p, err := startPump(conn, stream, plan.Window, spawned)
@@ -66,7 +68,7 @@ func startLocales(conn *wire.Conn, program string, job *wire.Prepare, plan *wire
 	go func() {
 		failure := l.spawnAll()
 		l.mu.Lock()
-		l.settled, l.early = true, nil
+		l.early = nil
 		l.mu.Unlock()
 		close(spawned)
 		l.result <- failure
@@ -118,7 +120,7 @@ func (l *locales) reap() (childrenLeft bool) {
 		if locale, ok := l.running[pid]; ok {
 			delete(l.running, pid)
 			exits = append(exits, &wire.Exited{Locale: locale, Status: status})
-		} else if !l.settled {
+		} else if l.early != nil {
 			l.early[pid] = status
 		}
 	})

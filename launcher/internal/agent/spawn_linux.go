@@ -3,13 +3,11 @@ package agent
 import (
 	"cmp"
 	"runtime"
-	"strconv"
 	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
@@ -82,15 +80,11 @@ func (l *locales) spawn(local int) *exit.Error {
 	if err := l.connect(local, &child); err != nil {
 		return proc.StartError(l.program, err)
 	}
-	changes := append([]string{contract.EnvTraceFD}, l.plan.Locales[local].Env...)
-	if l.plan.Trace {
-		changes = append(changes, contract.EnvTraceFD+"="+strconv.Itoa(contract.TraceFD))
-	}
 
 	l.gate.RLock()
 	defer l.gate.RUnlock()
 	pid, err := syscall.ForkExec(l.program, l.args, &syscall.ProcAttr{
-		Env:   l.env.With(changes...),
+		Env:   l.env.With(l.plan.Locales[local].Env...),
 		Files: child,
 		// A group of its own keeps a script's `kill 0` to itself.
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},

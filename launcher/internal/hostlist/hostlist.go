@@ -8,10 +8,12 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/golaunch/golaunch/partition"
 )
 
 // MaxHosts is the most nodes of one job.
-const MaxHosts = 65536
+const MaxHosts = partition.MaxNodes
 
 const (
 	maxName = 255

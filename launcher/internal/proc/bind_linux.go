@@ -11,7 +11,7 @@ import (
 )
 
 // mask is the kernel's bitmap of CPUs or NUMA nodes. unix.CPUSet stops at 1,024.
-type mask [16384 / bits.UintSize]uint
+type mask [topology.MaxCPUs / bits.UintSize]uint
 
 func maskOf(members []int) *mask {
 	var m mask
