@@ -51,6 +51,7 @@ func (s *session) arrived(arrival *transport.Arrival) {
 		s.fail(exit.Errorf(exit.Broken, "host %s: %v", s.site.hosts[arrival.Node], arrival.Err))
 	case !s.ending:
 		s.nodes[arrival.Node].conn = arrival.Conn
+		s.nodes[arrival.Node].missed.Store(0) // the wait for it is not silence
 		s.connected++
 		s.busy++
 		s.talking++

@@ -105,7 +105,7 @@ func (l *locales) started(pid, locale int) {
 	defer l.mu.Unlock()
 	if status, ended := l.early[pid]; ended {
 		delete(l.early, pid)
-		l.conn.Send(&wire.Exited{Locale: locale, Status: status})
+		l.reportExits(&wire.Exited{Locale: locale, Status: status})
 		return
 	}
 	l.running[pid] = locale
@@ -125,11 +125,15 @@ func (l *locales) reap() (childrenLeft bool) {
 		}
 	})
 	if len(exits) > 0 {
-		// An abort's code must arrive before the exit that follows it.
-		l.pmi.catchUp()
-		l.conn.Send(exits...)
+		l.reportExits(exits...)
 	}
 	return childrenLeft
+}
+
+func (l *locales) reportExits(exits ...wire.Message) {
+	// An abort's code must arrive before the exit that follows it.
+	l.pmi.catchUp()
+	l.conn.Send(exits...)
 }
 
 func (l *locales) pids() []int {
