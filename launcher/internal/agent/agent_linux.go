@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/golaunch/golaunch/launcher/internal/exit"
+	"github.com/golaunch/golaunch/launcher/internal/pollset"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -137,7 +138,7 @@ func (a *agent) start(m *wire.Start) {
 		a.fail(failure)
 		return
 	}
-	a.reapDue = time.Tick(batchInterval)
+	a.reapDue = time.Tick(pollset.BatchInterval)
 }
 
 func (a *agent) finishSpawning(failure *wire.Failure) {

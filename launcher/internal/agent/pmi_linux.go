@@ -10,6 +10,7 @@ import (
 	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/launcher/internal/pmi"
+	"github.com/golaunch/golaunch/launcher/internal/pollset"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
@@ -17,7 +18,7 @@ import (
 // pmiService connects the PMI engine to the locales' sockets and the launcher.
 type pmiService struct {
 	conn    *wire.Conn
-	set     *pollSet
+	set     *pollset.Set
 	firstID int
 
 	mu      sync.Mutex
@@ -28,7 +29,7 @@ type pmiService struct {
 }
 
 func startPMI(conn *wire.Conn, plan *wire.Start, spawned <-chan struct{}) (*pmiService, error) {
-	set, err := newPollSet(spawned)
+	set, err := pollset.New(spawned)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,7 @@ func startPMI(conn *wire.Conn, plan *wire.Start, spawned <-chan struct{}) (*pmiS
 		events:  make([]unix.EpollEvent, len(plan.Locales)),
 		buffer:  make([]byte, contract.PMIMaxLine),
 	}
-	go set.each(s.catchUp)
+	go set.Serve(s.catchUp)
 	return s, nil
 }
 
@@ -51,7 +52,7 @@ func (s *pmiService) open(local int) (int, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.set.add(ends[0], local); err != nil {
+	if err := s.set.Add(ends[0], local); err != nil {
 		_, _ = unix.Close(ends[0]), unix.Close(ends[1])
 		return 0, err
 	}
@@ -63,7 +64,7 @@ func (s *pmiService) open(local int) (int, error) {
 func (s *pmiService) catchUp() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ready := s.set.ready(s.events)
+	ready := s.set.Ready(s.events)
 	for _, event := range ready {
 		s.serve(int(event.Pad), int(event.Fd))
 	}
@@ -111,7 +112,7 @@ func (s *pmiService) reject(local int, cause error) {
 }
 
 func (s *pmiService) hangUp(local int) {
-	s.set.close(s.sockets[local])
+	s.set.Drop(s.sockets[local])
 	delete(s.sockets, local)
 }
 

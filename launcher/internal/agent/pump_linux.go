@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/golaunch/golaunch/launcher/internal/pollset"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
@@ -12,7 +13,7 @@ import (
 // pump sends one output stream of all the locales to the launcher. Without
 // credit it stops reading, so the pipes fill and the writers wait.
 type pump struct {
-	set    *pollSet
+	set    *pollset.Set
 	window *wire.Window
 	writer *wire.ChunkWriter
 	done   chan struct{}
@@ -28,7 +29,7 @@ type pipe struct {
 }
 
 func startPump(conn *wire.Conn, stream wire.Stream, credit int, spawned <-chan struct{}) (*pump, error) {
-	set, err := newPollSet(spawned)
+	set, err := pollset.New(spawned)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +48,7 @@ func (p *pump) open(locale int) (int, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.set.add(ends[0], 0); err != nil {
+	if err := p.set.Add(ends[0], 0); err != nil {
 		_, _ = unix.Close(ends[0]), unix.Close(ends[1])
 		return 0, err
 	}
@@ -58,8 +59,8 @@ func (p *pump) open(locale int) (int, error) {
 func (p *pump) run() {
 	defer close(p.done)
 	events := make([]unix.EpollEvent, 64)
-	p.set.each(func() bool {
-		ready := p.set.ready(events)
+	p.set.Serve(func() bool {
+		ready := p.set.Ready(events)
 		for _, event := range ready {
 			p.mu.Lock()
 			source := p.pipes[int(event.Fd)]
@@ -115,8 +116,8 @@ func (p *pump) finish(source *pipe) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.pipes, source.fd)
-	p.set.close(source.fd)
+	p.set.Drop(source.fd)
 }
 
 // stop has the pump empty its pipes and close done. No spawner may be left.
-func (p *pump) stop() { p.set.stop() }
+func (p *pump) stop() { p.set.Stop() }

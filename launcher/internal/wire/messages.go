@@ -73,7 +73,10 @@ func newMessage(k kind) Message {
 	case kindDone:
 		return new(Done)
 	}
-	return nil
+	if m := newBootstrapMessage(k); m != nil {
+		return m
+	}
+	return newWatchMessage(k)
 }
 
 // Prepare asks an agent to check the program and answer with Ready.
@@ -131,9 +134,11 @@ type Start struct {
 
 // Locale is how one process differs from the others on its node.
 type Locale struct {
-	CPUs   string
-	Memory []int    // NUMA nodes to bind to; empty leaves the policy alone
-	Env    []string // KEY=VALUE sets; a bare KEY removes
+	ID      int
+	Program int // index into the job's programs
+	CPUs    string
+	Memory  []int    // NUMA nodes to bind to; empty leaves the policy alone
+	Env     []string // KEY=VALUE sets; a bare KEY removes
 }
 
 func (m *Start) fields(c *codec) kind {

@@ -1,0 +1,50 @@
+package wire
+
+// JobMap says where each locale of a job runs, and what it runs.
+type JobMap struct {
+	Name     string   // unique to one attempt of one job
+	Hosts    []string // by node
+	Rounds   []Round  // in order of locale ID
+	Programs []int    // how many locales run each program, in order of locale ID
+}
+
+// Round deals Each consecutive locales to each of Nodes consecutive nodes. A
+// list of them stays short for both block and cyclic order.
+type Round struct{ FirstNode, Nodes, Each int }
+
+// Rounds packs the node of each locale.
+func Rounds(nodeOf []int) []Round {
+	var rounds []Round
+	for id := 0; id < len(nodeOf); {
+		node, each := nodeOf[id], 1
+		for id+each < len(nodeOf) && nodeOf[id+each] == node {
+			each++
+		}
+		if last := len(rounds) - 1; last >= 0 && rounds[last].Each == each && rounds[last].FirstNode+rounds[last].Nodes == node {
+			rounds[last].Nodes++
+		} else {
+			rounds = append(rounds, Round{FirstNode: node, Nodes: 1, Each: each})
+		}
+		id += each
+	}
+	return rounds
+}
+
+// Size returns the number of locales.
+func (m *JobMap) Size() (locales int) {
+	for _, round := range m.Rounds {
+		locales += round.Nodes * round.Each
+	}
+	return locales
+}
+
+// NodeOf returns the node of each locale.
+func (m *JobMap) NodeOf() []int {
+	nodeOf := make([]int, 0, m.Size())
+	for _, round := range m.Rounds {
+		for i := range round.Nodes * round.Each {
+			nodeOf = append(nodeOf, round.FirstNode+i/round.Each)
+		}
+	}
+	return nodeOf
+}
