@@ -36,6 +36,7 @@ type option struct {
 	set         func(string) error
 	choices     []string
 	scope       scope
+	common      bool // also listed by the short --help
 }
 
 // scope says where else than in a plain launch a flag applies.
@@ -60,43 +61,32 @@ func newCommand() *command {
 	j, request := &c.job, &c.job.Request
 	c.groups = []group{
 		{"Placement", []option{
-			{name: localesFlag, argument: "SHAPE", usage: "8 in all, 2x4 (nodes x each), 2x4numa or 2xgpu", set: parsed(&request.Shape, partition.ParseShape)},
-			{name: "locales-per-node", argument: "L", usage: "cut each node into L partitions; 0 shares it", set: optionalCount(&request.PerNode), scope: anywhere},
-			{name: "oversubscribe", usage: "let every locale share its whole node", set: enable(&request.Oversubscribe), scope: anywhere},
+			{name: localesFlag, argument: "SHAPE", usage: "8 in all, 2x4 (nodes x each), 2x4numa or 2xgpu", set: parsed(&request.Shape, partition.ParseShape), common: true},
+			{name: "locales-per-node", argument: "L", usage: "cut each node into L partitions; 0 shares it", set: optionalCount(&request.PerNode), scope: anywhere, common: true},
+			{name: "oversubscribe", usage: "let every locale share its whole node", set: enable(&request.Oversubscribe), scope: anywhere, common: true},
 			{name: "core-kind", argument: "KIND", usage: "performance (default), efficiency or all", set: parsed(&request.CoreKind, partition.ParseCoreKind),
 				choices: []string{"performance", "efficiency", "all"}, scope: anywhere},
 			{name: "mem-bind", usage: "confine memory to the locale's NUMA domains", set: enable(&j.BindMemory), scope: anywhere},
 		}},
 		{"Looking first", []option{
-			{name: "dry-run", usage: "print the plan; start no locale", set: enable(&c.dryRun), scope: outerOnly},
-			{name: "show-topology", usage: "print the node", set: enable(&c.showTopology), scope: outerOnly},
+			{name: "dry-run", usage: "print the plan; start no locale", set: enable(&c.dryRun), scope: outerOnly, common: true},
+			{name: "show-topology", usage: "print the node", set: enable(&c.showTopology), scope: outerOnly, common: true},
 			oneOf("format", "FORMAT", "text (default) or json", outerOnly, func(format string) { j.JSON = format == "json" }, "text", "json"),
 			{name: "topology", argument: "FILE", usage: `plan on XML, JSON, a sysfs copy or "pack:2 core:8"`, set: text(&j.Topology), scope: anywhere},
 		}},
 		{"The locales", []option{
-			{name: "env", argument: "K=V", usage: "set a variable; may be repeated", set: variable(&j.Env), scope: anywhere},
+			{name: "env", argument: "K=V", usage: "set a variable; may be repeated", set: variable(&j.Env), scope: anywhere, common: true},
 			{name: "chdir", argument: "DIR", usage: "run in this directory", set: text(&j.Dir), scope: anywhere},
-			{name: "torch", usage: "set up torch.distributed", set: enable(&j.Torch)},
-			{name: "gpu-queues", argument: "N", usage: "CUDA hardware queues, 1 to 32; fewer start faster", set: countBetween(&j.GPUQueues, 1, 32), scope: anywhere},
-			{name: "wrap", usage: "bind one rank of srun, mpirun or torchrun", set: enable(&c.wrap), scope: anywhere},
+			{name: "wrap", usage: "bind one rank of srun, mpirun or torchrun", set: enable(&c.wrap), scope: anywhere, common: true},
 		}},
-		{"Output", []option{
-			{name: "label", usage: "start each line with the locale's ID", set: enable(&j.Label)},
-			{name: "output-dir", argument: "DIR", usage: "write DIR/locale-ID.out and .err", set: text(&j.OutputDir)},
-			{name: "trace", argument: "FILE", usage: "write the runtime's timeline, for Perfetto", set: text(&j.TraceFile)},
-			{name: "verbose", short: "v", usage: "log each locale's binding", set: enable(&j.Verbose), scope: anywhere},
-			{name: "quiet", short: "q", usage: "drop warnings", set: enable(&j.Quiet), scope: anywhere},
-		}},
-		{"Ending", []option{
-			{name: "time-limit", argument: "TIME", usage: "end the job after TIME, such as 90s or 2h", set: duration(&j.TimeLimit, 0)},
-			{name: "grace", argument: "TIME", usage: "time between TERM and KILL (default 5s)", set: duration(&j.Grace, 0)},
-			{name: "keep-going", usage: "run on after a locale fails", set: enable(&j.KeepGoing)},
-			{name: "node-timeout", argument: "TIME", usage: "give up on a silent node (default " + launcher.DefaultNodeTimeout.String() + ")", set: duration(&j.NodeTimeout, 100*time.Millisecond)},
-		}},
+		c.programFlags(),
+		c.gpuFlags(),
+		c.outputFlags(),
+		c.endingFlags(),
 		{"Other nodes", []option{
 			oneOf("launcher", "NAME", "auto (default), local, ssh or slurm", outerOnly, func(name string) { j.Method = launcher.Method(name) }, "auto", "local", "ssh", "slurm"),
-			{name: "hosts", argument: "LIST", usage: "ssh to these, such as a,n[01-04]", set: hostList(&j.Hosts)},
-			{name: "hostfile", argument: "FILE", usage: "ssh to these (default $PBS_NODEFILE)", set: text(&j.Hostfile)},
+			{name: "hosts", argument: "LIST", usage: "ssh to these, such as a,n[01-04]", set: hostList(&j.Hosts), common: true},
+			{name: "hostfile", argument: "FILE", usage: "ssh to these (default $PBS_NODEFILE)", set: text(&j.Hostfile), common: true},
 			{name: "ssh", argument: "CMD", usage: "the remote shell, with its options", set: words(&j.RemoteShell)},
 			{name: "agent-path", argument: "FILE", usage: "golaunch's path on the nodes (default: as here)", set: text(&j.AgentPath)},
 		}},
