@@ -9,6 +9,7 @@ import (
 
 // cutNode is the outcome of planning one node.
 type cutNode struct {
+	node                    *topology.Node
 	partitions              []Partition
 	unusedCores, unusedGPUs int
 	crowded                 string // a warning, if its locales were made to share it
@@ -123,7 +124,7 @@ func (c *cutter) shared(running int) *cutNode {
 	if len(c.gpus) > 0 {
 		whole.GPUs, whole.GPUSharers = slices.Clip(c.node.GPUs), running
 	}
-	cut := &cutNode{partitions: slices.Repeat([]Partition{whole}, running)}
+	cut := &cutNode{node: c.node, partitions: slices.Repeat([]Partition{whole}, running)}
 	if len(c.fastest) > 0 {
 		// No NIC is nearer to one locale than to another, so they take turns.
 		for i := range cut.partitions {
@@ -165,7 +166,7 @@ func (c *cutter) exclusive(running int) (*cutNode, error) {
 }
 
 func (c *cutter) assemble(parts []coreList, gpus, nics [][]int) *cutNode {
-	cut := &cutNode{partitions: make([]Partition, len(parts)), unusedCores: len(c.usable), unusedGPUs: len(c.gpus)}
+	cut := &cutNode{node: c.node, partitions: make([]Partition, len(parts)), unusedCores: len(c.usable), unusedGPUs: len(c.gpus)}
 	sharers := make([]int, len(c.gpus))
 	for _, gpu := range slices.Concat(gpus...) {
 		if sharers[gpu]++; sharers[gpu] == 1 {

@@ -19,7 +19,8 @@ type Plan struct {
 // NodePlan is one node's part of a plan.
 type NodePlan struct {
 	Topology   *topology.Node
-	FirstID    int         // the ID of the locale in Partitions[0]; the others follow
+	FirstID    int         // IDs[0]; in block order the others follow it
+	IDs        []int       // the locale in each partition, ascending
 	Partitions []Partition // only those with a locale
 }
 
@@ -45,8 +46,8 @@ func (e *NodeError) Error() string { return fmt.Sprintf("node %d: %v", e.Node, e
 func (e *NodeError) Unwrap() error { return e.Err }
 
 // Make plans a job. It takes the topology of each node that the job uses, so
-// len(nodes) is r.Nodes(atHand). Nodes given by the same pointer are planned
-// once. A failure that one node causes is a *NodeError.
+// len(nodes) is r.Nodes(atHand). Nodes of one shape are planned once, even if
+// their devices' names differ. A failure that one node causes is a *NodeError.
 func Make(r Request, atHand int, nodes []*topology.Node) (*Plan, error) {
 	l, err := r.layout(atHand)
 	if err != nil {
@@ -57,14 +58,15 @@ func Make(r Request, atHand int, nodes []*topology.Node) (*Plan, error) {
 	}
 
 	type key struct {
-		topology *topology.Node
-		running  int
+		shape   *topology.Node
+		running int
 	}
+	var shapes shapeIndex
 	planned := map[key]*cutNode{}
 	plan := &Plan{Nodes: make([]NodePlan, len(nodes))}
 	var waste wasteTally
 	for i, node := range nodes {
-		k := key{node, l.perNode}
+		k := key{shapes.first(node), l.perNode}
 		if l.locales > 0 {
 			k.running = min(l.perNode, l.locales-plan.Locales)
 		}
@@ -75,12 +77,26 @@ func Make(r Request, atHand int, nodes []*topology.Node) (*Plan, error) {
 			}
 			planned[k] = cut
 		}
-		plan.Nodes[i] = NodePlan{Topology: node, FirstID: plan.Locales, Partitions: cut.partitions}
+		plan.Nodes[i] = NodePlan{Topology: node, FirstID: plan.Locales, Partitions: cut.partitionsOn(node)}
 		if plan.Locales += len(cut.partitions); plan.Locales > MaxLocales {
 			return nil, fmt.Errorf("-nl %s gives more locales than the limit of %d", r.Shape, MaxLocales)
 		}
 		waste.add(i, cut)
 	}
+	plan.number()
 	plan.Warnings = waste.warnings(len(nodes), atHand)
 	return plan, nil
+}
+
+// number gives every partition its locale ID.
+func (p *Plan) number() {
+	ids := make([]int, p.Locales)
+	for i := range ids {
+		ids[i] = i
+	}
+	for i := range p.Nodes {
+		node := &p.Nodes[i]
+		end := node.FirstID + len(node.Partitions)
+		node.IDs = ids[node.FirstID:end:end]
+	}
 }

@@ -74,8 +74,6 @@ func (doc *savedNode) node() (*Node, error) {
 		return nil, fmt.Errorf("its format is %d, and this release reads format %d; use the release that saved it", *doc.Format, savedFormat)
 	case len(doc.Cores) == 0:
 		return nil, errors.New(`it lists no "cores"; save a topology with --show-topology, not --dry-run`)
-	case len(doc.GPUs) > maxDevices || len(doc.NICs) > maxDevices:
-		return nil, fmt.Errorf("it lists more GPUs or NICs than the limit of %d", maxDevices)
 	}
 	n := &Node{Model: doc.Model}
 	coreOf := map[int]int{}
@@ -92,10 +90,21 @@ func (doc *savedNode) node() (*Node, error) {
 		}
 		n.Cores = append(n.Cores, core)
 	}
+	if err := doc.addDevices(n); err != nil {
+		return nil, err
+	}
+	return n, nil
+}
+
+// addDevices gives a node that has its cores the document's GPUs and NICs.
+func (doc *savedNode) addDevices(n *Node) error {
+	if len(doc.GPUs) > maxDevices || len(doc.NICs) > maxDevices {
+		return fmt.Errorf("it lists more GPUs or NICs than the limit of %d", maxDevices)
+	}
 	for i, saved := range doc.GPUs {
 		gpu, err := saved.gpu()
 		if err != nil {
-			return nil, fmt.Errorf("gpus[%d]: %w", i, err)
+			return fmt.Errorf("gpus[%d]: %w", i, err)
 		}
 		n.GPUs = append(n.GPUs, gpu)
 	}
@@ -105,12 +114,12 @@ func (doc *savedNode) node() (*Node, error) {
 	for i, saved := range doc.NICs {
 		nic, err := saved.nic()
 		if err != nil {
-			return nil, fmt.Errorf("nics[%d]: %w", i, err)
+			return fmt.Errorf("nics[%d]: %w", i, err)
 		}
 		n.NICs = append(n.NICs, nic)
 	}
 	n.tidy()
-	return n, nil
+	return nil
 }
 
 func (s savedCore) core() (Core, error) {

@@ -82,7 +82,7 @@ func planJSON(out *bufio.Writer, j Job) error {
 	for node, n := range j.Plan.Nodes {
 		for local, p := range n.Partitions {
 			locale := localeJSON{
-				ID: n.FirstID + local, Node: node, Host: j.Hosts[node], LocalID: local,
+				ID: n.IDs[local], Node: node, Host: j.Hosts[node], LocalID: local,
 				CPUs: p.CPUs.String(), NUMA: orEmpty(p.NUMA), GPUs: make([]string, len(p.GPUs)),
 				Oversubscribed: p.Oversubscribed, Env: j.Env(node, local), Unset: orEmpty(j.unset(node, local)),
 			}

@@ -59,7 +59,7 @@ func (p page) locales(n partition.NodePlan) {
 		} else if part.GPUSharers > 1 {
 			note = "GPU shared by " + strconv.Itoa(part.GPUSharers)
 		}
-		id := n.FirstID + local
+		id := n.IDs[local]
 		rows[local] = []string{
 			p.paint(inkOf(id), strconv.Itoa(id)), strconv.Itoa(part.Threads), shorten(part.CPUs.String(), 36),
 			shorten(ranges(part.NUMA), 16), shorten(strings.Join(gpus, ","), 16), nic, note,
@@ -74,7 +74,7 @@ func (p page) ownerMap(n partition.NodePlan) {
 	shared := n.Partitions[0].Oversubscribed
 	cpuOwner, gpuUsers, nicUsers := map[int]int{}, map[int][]int{}, map[topology.NIC][]int{}
 	for local, part := range n.Partitions {
-		id := n.FirstID + local
+		id := n.IDs[local]
 		if local == 0 || !shared {
 			for cpu := range part.CPUs.All() {
 				cpuOwner[cpu] = id
