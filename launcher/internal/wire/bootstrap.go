@@ -6,6 +6,130 @@ type Bootstrap interface {
 	bootstrap()
 }
 
-// newBootstrapMessage returns nil for a kind that is not one of this file's,
-// which are numbered from 64.
-func newBootstrapMessage(kind) Message { return nil }
+const (
+	kindPairs kind = iota + 64
+	kindStoreFull
+	kindArrive
+	kindRelease
+	kindCards
+	kindFetch
+	kindStale
+)
+
+// newBootstrapMessage returns nil for a kind that is not one of this file's.
+func newBootstrapMessage(k kind) Message {
+	switch k {
+	case kindPairs:
+		return new(Pairs)
+	case kindStoreFull:
+		return new(StoreFull)
+	case kindArrive:
+		return new(Arrive)
+	case kindRelease:
+		return new(Release)
+	case kindCards:
+		return new(Cards)
+	case kindFetch:
+		return new(Fetch)
+	case kindStale:
+		return new(Stale)
+	}
+	return nil
+}
+
+func (*Pairs) bootstrap()     {}
+func (*StoreFull) bootstrap() {}
+func (*Arrive) bootstrap()    {}
+func (*Release) bootstrap()   {}
+func (*Cards) bootstrap()     {}
+func (*Fetch) bootstrap()     {}
+func (*Stale) bootstrap()     {}
+
+// Pair is one entry of the job's store.
+type Pair struct{ Key, Value string }
+
+// Pairs carries entries for the receiver to store.
+type Pairs struct{ Pairs []Pair }
+
+func (m *Pairs) fields(c *codec) kind {
+	list(c, &m.Pairs, func(c *codec, p *Pair) {
+		text(c, &p.Key)
+		text(c, &p.Value)
+	})
+	return kindPairs
+}
+
+// StoreFull tells a node that its values took the launcher past the store's limit.
+type StoreFull struct{}
+
+func (*StoreFull) fields(*codec) kind { return kindStoreFull }
+
+// Fence names a barrier. The zero value is the one that all locales share.
+type Fence struct {
+	Name    string // of the group that it forms or ends; empty for a plain barrier
+	Members []int  // ascending; empty for all locales
+}
+
+func fence(c *codec, f *Fence) {
+	text(c, &f.Name)
+	list(c, &f.Members, number)
+}
+
+// Arrive says that more of a node's locales have entered a fence.
+type Arrive struct {
+	Fence   Fence
+	Locales []int
+	Collect bool // send the members' cards with the release
+}
+
+func (m *Arrive) fields(c *codec) kind {
+	fence(c, &m.Fence)
+	list(c, &m.Locales, number)
+	flag(c, &m.Collect)
+	return kindArrive
+}
+
+// Release says that every member has entered a fence.
+type Release struct {
+	Fence  Fence
+	Serial int // from 1; no two releases of a job share one
+}
+
+func (m *Release) fields(c *codec) kind {
+	fence(c, &m.Fence)
+	number(c, &m.Serial)
+	return kindRelease
+}
+
+// Card is all that one locale has published for other nodes, as opaque bytes.
+type Card struct {
+	Locale int
+	Data   string
+}
+
+// Cards carries cards for the receiver to store.
+type Cards struct{ Cards []Card }
+
+func (m *Cards) fields(c *codec) kind {
+	list(c, &m.Cards, func(c *codec, card *Card) {
+		number(c, &card.Locale)
+		text(c, &card.Data)
+	})
+	return kindCards
+}
+
+// Fetch asks the launcher for a locale's card, as soon as there is one.
+type Fetch struct{ Locale int }
+
+func (m *Fetch) fields(c *codec) kind {
+	number(c, &m.Locale)
+	return kindFetch
+}
+
+// Stale tells a node that these locales have replaced their cards.
+type Stale struct{ Locales []int }
+
+func (m *Stale) fields(c *codec) kind {
+	list(c, &m.Locales, number)
+	return kindStale
+}

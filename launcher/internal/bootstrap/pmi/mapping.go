@@ -1,0 +1,42 @@
+package pmi
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/golaunch/golaunch/internal/contract"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+const mappingKey = "PMI_process_mapping"
+
+// processMapping says which locales share a node: counts of 4, 4 and 2 give
+// (vector,(0,2,4),(2,1,2)). Readers repeat a list that is shorter than the job,
+// which a long cyclic order needs. If even that is too long for a value, the
+// mapping is empty, and MPI compares host names.
+func processMapping(job *wire.JobMap) string {
+	if whole := formatRounds(job.Rounds); whole != "" {
+		return whole
+	}
+	nodeOf := job.NodeOf()
+	period := 0
+	for count, round := range job.Rounds {
+		period += round.Nodes * round.Each
+		short := formatRounds(job.Rounds[:count+1])
+		if short == "" || slices.Equal(nodeOf[period:], nodeOf[:len(nodeOf)-period]) {
+			return short
+		}
+	}
+	return ""
+}
+
+func formatRounds(rounds []wire.Round) string {
+	text := "(vector"
+	for _, round := range rounds {
+		text += fmt.Sprintf(",(%d,%d,%d)", round.FirstNode, round.Nodes, round.Each)
+		if len(text)+len(")") >= contract.PMIMaxValue {
+			return ""
+		}
+	}
+	return text + ")"
+}

@@ -1,0 +1,78 @@
+// Package pmi translates PMI-1 and PMI-2, which share one descriptor, to the
+// job's store and fence. It does no I/O. Spawning and name publishing are refused.
+package pmi
+
+import (
+	"github.com/golaunch/golaunch/internal/contract"
+	"github.com/golaunch/golaunch/launcher/internal/bootstrap"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// Service is what the sessions of one node share.
+type Service struct {
+	job     *wire.JobMap
+	node    *bootstrap.Node
+	mapping *string // made when first asked for
+}
+
+// NewService returns the service of a node.
+func NewService(job *wire.JobMap, node *bootstrap.Node) *Service {
+	return &Service{job: job, node: node}
+}
+
+// Session is the dialogue on one locale's descriptor. Several programs may use
+// it, one after the other.
+type Session struct {
+	*Service
+	peer    bootstrap.Peer
+	locale  int
+	program int
+
+	unread      []byte
+	unfinalized bool
+	spawn       contract.PMIMessage // the PMI-1 spawn request being read
+}
+
+// NewSession returns the session of a locale that runs the job's given program.
+func (s *Service) NewSession(locale, program int, peer bootstrap.Peer) *Session {
+	return &Session{Service: s, peer: peer, locale: locale, program: program}
+}
+
+// Unfinalized reports whether a library has begun and not ended its use of PMI.
+func (s *Session) Unfinalized() bool { return s.unfinalized }
+
+// Feed takes the locale's bytes, in pieces of any size. After an error the
+// session cannot go on.
+func (s *Session) Feed(data []byte) error {
+	s.unread = append(s.unread, data...)
+	for len(s.unread) > 0 {
+		used, err := s.serveLine(s.unread)
+		if used == 0 || err != nil {
+			return err
+		}
+		s.unread = s.unread[used:]
+	}
+	s.unread = nil
+	return nil
+}
+
+// put stores a pair, or returns the reason why not. The limits count C's NUL.
+func (s *Session) put(key, value string) (refusal string) {
+	switch {
+	case key == "" || len(key) >= contract.PMIMaxKey || len(value) >= contract.PMIMaxValue:
+		return "bad_key_or_value_length"
+	case !s.node.Put(s.locale, key, value):
+		return "the_store_is_full"
+	}
+	return ""
+}
+
+func (s *Service) get(key string) (value string, found bool) {
+	if key != mappingKey {
+		return s.node.Get(key)
+	}
+	if s.mapping == nil {
+		s.mapping = new(processMapping(s.job))
+	}
+	return *s.mapping, true
+}

@@ -1,0 +1,120 @@
+package pmi
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/golaunch/golaunch/internal/contract"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// serveLine answers the PMI-1 request that data starts with, and returns its
+// length, or 0 if it is not whole yet.
+func (s *Session) serveLine(data []byte) (used int, err error) {
+	end := bytes.IndexByte(data[:min(len(data), contract.PMIMaxLine)], '\n')
+	if end < 0 {
+		if len(data) >= contract.PMIMaxLine {
+			err = fmt.Errorf("a PMI line is past the limit of %d bytes", contract.PMIMaxLine)
+		}
+		return 0, err
+	}
+	line := string(data[:end+1])
+	request, err := contract.ParsePMI(line)
+	if s.spawn != nil || request["mcmd"] == "spawn" {
+		s.refuseSpawn(line, request)
+		return len(line), nil
+	}
+	if err == nil {
+		err = s.answerLine(line, request)
+	}
+	return len(line), err
+}
+
+func (s *Session) answerLine(line string, request contract.PMIMessage) error {
+	switch command := request["cmd"]; command {
+	case "init":
+		s.greet(request)
+	case "get_maxes":
+		s.succeed("maxes", "kvsname_max", strconv.Itoa(contract.PMIMaxName),
+			"keylen_max", strconv.Itoa(contract.PMIMaxKey), "vallen_max", strconv.Itoa(contract.PMIMaxValue))
+	case "get_appnum":
+		s.succeed("appnum", "appnum", strconv.Itoa(s.program))
+	case "get_universe_size":
+		s.succeed("universe_size", "size", strconv.Itoa(s.node.JobSize()))
+	case "get_my_kvsname":
+		s.succeed("my_kvsname", "kvsname", s.job.Name)
+	case "put":
+		// The copies keep the store from holding on to the whole line.
+		if refusal := s.put(strings.Clone(request["key"]), strings.Clone(request["value"])); refusal != "" {
+			s.refuse("put_result", refusal)
+		} else {
+			s.succeed("put_result")
+		}
+	case "get":
+		if value, found := s.get(request["key"]); found {
+			s.succeed("get_result", "value", value)
+		} else {
+			s.refuse("get_result", "key_not_found")
+		}
+	case "barrier_in":
+		return s.node.Enter(s.locale, wire.Fence{}, false, func(int) { s.succeed("barrier_out") })
+	case "finalize":
+		s.unfinalized = false
+		s.succeed("finalize_ack")
+	case "abort":
+		s.peer.Abort(abortCode(request["exitcode"]), "")
+	case "publish_name", "unpublish_name", "lookup_name":
+		s.refuse(strings.TrimSuffix(command, "name")+"result", "golaunch_has_no_name_service")
+	default:
+		return fmt.Errorf("%.40q is not a PMI-1 request", line)
+	}
+	return nil
+}
+
+func (s *Session) greet(request contract.PMIMessage) {
+	rc := "0"
+	if request["pmi_version"] != "1" {
+		rc = "-1"
+	} else if request["client"] != "golaunch" { // the Go runtime need not finalize
+		s.unfinalized = true
+	}
+	s.peer.Reply([]byte(contract.FormatPMI("response_to_init", "pmi_version", "1", "pmi_subversion", "1", "rc", rc)))
+}
+
+// refuseSpawn reads a spawn request, one block of lines for each program, and
+// answers after the last block.
+func (s *Session) refuseSpawn(line string, fields contract.PMIMessage) {
+	if s.spawn == nil {
+		s.spawn = contract.PMIMessage{}
+	}
+	for _, key := range []string{"totspawns", "spawnssofar"} {
+		if value, ok := fields[key]; ok {
+			s.spawn[key] = value
+		}
+	}
+	if line != "endcmd\n" {
+		return
+	}
+	if s.spawn["totspawns"] == s.spawn["spawnssofar"] {
+		s.refuse("spawn_result", "golaunch_cannot_spawn")
+	}
+	s.spawn = nil
+}
+
+func abortCode(field string) int {
+	code, err := strconv.Atoi(field)
+	if err != nil {
+		return 1
+	}
+	return code
+}
+
+func (s *Session) succeed(command string, fields ...string) {
+	s.peer.Reply([]byte(contract.FormatPMI(command, append([]string{"rc", "0"}, fields...)...)))
+}
+
+func (s *Session) refuse(command, reason string) {
+	s.peer.Reply([]byte(contract.FormatPMI(command, "rc", "-1", "msg", reason)))
+}

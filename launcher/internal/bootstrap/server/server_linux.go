@@ -1,0 +1,162 @@
+package server
+
+import (
+	"fmt"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golaunch/golaunch/internal/contract"
+	"github.com/golaunch/golaunch/launcher/internal/bootstrap"
+	"github.com/golaunch/golaunch/launcher/internal/bootstrap/pmi"
+	"github.com/golaunch/golaunch/launcher/internal/pollset"
+	"github.com/golaunch/golaunch/launcher/internal/proc"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+	"github.com/golaunch/golaunch/topology"
+)
+
+// Config is what a server needs of its agent. The functions are called with the
+// server's lock held, so they must not call the server.
+type Config struct {
+	Job     *wire.JobMap
+	Node    int
+	Locales []wire.Locale // the node's, in order of ID
+
+	Topology    func() (*topology.Node, error)
+	TempDir     func() (string, error) // makes the job's private folder on first use
+	RemoveLater func(path string)      // has a path removed when the job ends
+	Send        func(...wire.Message)  // to the launcher; must not block
+	Spawned     <-chan struct{}        // closed once no more locales will start
+}
+
+// Server serves one attempt of a job on one node. Any goroutine may call it.
+type Server struct {
+	config  Config
+	ids     []int // of the node's locales
+	set     *pollset.Set
+	running sync.WaitGroup
+
+	mu          sync.Mutex
+	closed      bool
+	node        *bootstrap.Node
+	pmi         *pmi.Service
+	sessions    []*pmi.Session // by local ID
+	connections map[int]*connection
+	events      [64]unix.EpollEvent
+	buffer      []byte
+}
+
+// Start begins to serve.
+func Start(config Config) (*Server, error) {
+	set, err := pollset.New(config.Spawned)
+	if err != nil {
+		return nil, fmt.Errorf("cannot watch the locales' PMI sockets: %w", err)
+	}
+	s := &Server{
+		config: config, set: set, ids: localesOn(config.Job, config.Node),
+		sessions: make([]*pmi.Session, len(config.Locales)), connections: map[int]*connection{},
+	}
+	s.node = bootstrap.NewNode(config.Job.Size(), s.ids, config.Send)
+	s.pmi = pmi.NewService(config.Job, s.node)
+	s.running.Go(func() { set.Serve(s.serveReady) })
+	return s, nil
+}
+
+func localesOn(job *wire.JobMap, node int) (ids []int) {
+	first := 0
+	for _, round := range job.Rounds {
+		if turn := node - round.FirstNode; turn >= 0 && turn < round.Nodes {
+			for i := range round.Each {
+				ids = append(ids, first+turn*round.Each+i)
+			}
+		}
+		first += round.Nodes * round.Each
+	}
+	return ids
+}
+
+// Open returns a locale's end of a new PMI socket, for the caller to close.
+func (s *Server) Open(local int) (fd int, err error) {
+	ends, err := proc.SocketPair()
+	if err != nil {
+		return 0, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c, err := s.watch(ends[0])
+	if err != nil {
+		_ = unix.Close(ends[1])
+		return 0, err
+	}
+	id := s.ids[local]
+	s.sessions[local] = s.pmi.NewSession(id, bootstrap.ProgramOf(s.config.Job, id), c)
+	c.locale, c.codec = id, s.sessions[local]
+	c.name = fmt.Sprintf("descriptor %d, its PMI_FD", contract.PMIFD)
+	return ends[1], nil
+}
+
+// Env returns the variables that only this node knows, for all its locales.
+func (s *Server) Env() []string { return nil }
+
+// Handle takes a message from the launcher.
+func (s *Server) Handle(m wire.Bootstrap) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.node.Handle(m)
+}
+
+// Exited must be called before a locale's exit is reported. It serves what the
+// locale had sent, so that an abort is heard first, and reports whether an MPI
+// library in it had begun and not finalized.
+func (s *Server) Exited(local int) (unfinalized bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return false
+	}
+	id := s.ids[local]
+	for _, c := range s.connections {
+		if c.locale == id {
+			c.drain()
+		}
+	}
+	s.node.Exit(id)
+	return s.sessions[local] != nil && s.sessions[local].Unfinalized()
+}
+
+// Waiting says in words what a locale waits for, or returns "".
+func (s *Server) Waiting(local int) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.node.Waiting(s.ids[local])
+}
+
+// Close frees every descriptor and goroutine. It waits for Config.Spawned.
+func (s *Server) Close() {
+	s.mu.Lock()
+	if s.closed {
+		s.mu.Unlock()
+		return
+	}
+	s.closed = true
+	for _, c := range s.connections {
+		c.hangUp()
+	}
+	s.mu.Unlock()
+	s.set.Stop()
+	s.running.Wait()
+	s.set.Close()
+}
+
+// serveReady reads once from each socket that has input, and reports if any had.
+func (s *Server) serveReady() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ready := s.set.Ready(s.events[:])
+	for _, event := range ready {
+		if c := s.connections[int(event.Fd)]; c != nil {
+			c.read()
+		}
+	}
+	return len(ready) > 0
+}
