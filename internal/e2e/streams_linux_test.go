@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/golaunch/golaunch/internal/e2e/lines"
+	"github.com/golaunch/golaunch/internal/testenv"
 )
 
 // streams is run in every bed.
@@ -158,4 +159,31 @@ func TestMemoryIsBoundedBehindAStalledReader(t *testing.T) {
 		}
 		j.signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM")
 	}
+}
+
+func TestAProgressBarReachesAFileWhileItRuns(t *testing.T) {
+	j := here.newJob(t).shell(`[ $ID = 2 ] || exit 0; printf '10%%\r'; until [ -e $D/go ]; do sleep 0.02; done; printf '100%%\n'`).start()
+	j.untilShown("10%\r")
+	j.file("go", "")
+	j.expect(0).expectLines("10%\r100%")
+}
+
+func TestManyUnfinishedLinesFitALimitOnMemory(t *testing.T) {
+	const locales, size = 1024, 70_000
+	j := here.newJob(t)
+	// No line ends before all have begun: the lock is held until then.
+	lock := must(os.Open(j.file("lock", "")))(t)
+	check(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
+	j.file("locale", fmt.Sprintf("#!/bin/sh\nprintf %%%dd 1; : > $D/ready.$GOLAUNCH_LOCALE_ID; exec flock -s $D/lock true\n", size))
+	j.command("sh", "-c", fmt.Sprintf("ulimit -v 4000000; exec golaunch -q -nl %d ./locale", locales)).start().untilFiles("ready.*", locales)
+	check(t, lock.Close())
+	if got, want := j.expect(0).stdout.String(), strings.Repeat(fmt.Sprintf("%*d\n", size, 1), locales); got != want {
+		t.Errorf("%d bytes in %d lines arrived", len(got), strings.Count(got, "\n"))
+	}
+}
+
+func TestATraceWhoseReaderLeavesIsAnError(t *testing.T) {
+	testenv.Need(t, "bash")
+	j := here.newJob(t).command("bash", "-c", `golaunch -q -nl 2 --trace >(head -1 >/dev/null) sh -c 'yes {} >&4'`)
+	j.expect(141, "/dev/fd/", "its reader has closed it")
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -81,5 +83,39 @@ func TestColourOnlyOnATerminalThatWantsIt(t *testing.T) {
 		if coloured := strings.Contains(j.expect(0).stdout.String(), "\x1b["); coloured != (noColour == "") {
 			t.Errorf("with NO_COLOR=%q, coloured is %v", noColour, coloured)
 		}
+	}
+}
+
+// compile builds a C program of testdata/watch.
+func compile(t testing.TB, compiler, name string) string {
+	testenv.Need(t, compiler)
+	program := filepath.Join(openDir(t), name)
+	here.newJob(t).command(compiler, "-g", "-pthread", "-o", program, filepath.Join(root, "testdata/watch", name+".c")).succeed()
+	return program
+}
+
+func TestSlowBufferedOutputIsNotTornOnATerminal(t *testing.T) {
+	j := here.newJob(t).launch("-q", "-nl", "2", compile(t, "gcc", "slow_printf"))
+	onTerminal(j)
+	j.untilShown("locale 0 line 499 of a slow program\r\n")
+	j.untilShown("locale 1 line 499 of a slow program\r\n")
+	whole := regexp.MustCompile(`^locale \d line \d+ of a slow program\r\n$`)
+	for line := range strings.Lines(j.expect(0).stdout.String()) {
+		if !whole.MatchString(line) {
+			t.Errorf("torn line %q", line)
+		}
+	}
+}
+
+func TestTwoProgressBarsDoNotScrollATerminal(t *testing.T) {
+	for _, format := range []string{`\r%s:%s`, `%s:%s\r`} {
+		j := here.newJob(t).shell(`[ $ID -lt 2 ] || exit 0; for i in 1 2 3 4; do printf '` + format + `' $ID $i; sleep 0.15; done; sleep 100`)
+		onTerminal(j)
+		j.untilShown("0:4")
+		j.untilShown("1:4")
+		if screen := j.stdout.String(); strings.Contains(screen, "\n") {
+			t.Errorf("the bars scroll: %q", screen)
+		}
+		j.signal(launcherRole, syscall.SIGTERM).expect(143)
 	}
 }

@@ -1,51 +1,95 @@
 package output
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
-// maxOpenFiles keeps a large job within the limit on descriptors.
-const maxOpenFiles = 256
+const (
+	// maxOpenFiles keeps a large job within the limit on descriptors.
+	maxOpenFiles = 256
+	// parallelCreates hides the delay of a network file system.
+	parallelCreates = 8
+)
 
-// directory writes each source, byte for byte, to a file of its own.
+// directory writes each source to a file of its own: byte for byte, unless
+// timestamps are asked for.
 type directory struct {
-	path string
-	open map[source]*os.File
+	path      string
+	open      map[source]*os.File
+	timestamp bool
+	midLine   map[source]bool // kept only for timestamps
+	stamped   []byte
 }
 
-// newDirectory empties every locale's files, so that none is left from an
-// earlier job.
-func newDirectory(path string, locales int) (*directory, error) {
-	d := &directory{path: path, open: map[source]*os.File{}}
+// newDirectory empties every locale's files, so that none holds an earlier
+// job's output.
+func newDirectory(path string, locales int, timestamp bool) (*directory, error) {
+	d := &directory{path: path, open: map[source]*os.File{}, timestamp: timestamp, midLine: map[source]bool{}}
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return nil, err
 	}
-	for locale := range locales {
-		for _, stream := range []wire.Stream{wire.Stdout, wire.Stderr} {
-			file, err := os.Create(d.name(source{stream, locale}))
-			if err != nil {
-				return nil, err
+	failures := make([]error, min(locales, parallelCreates))
+	var creators sync.WaitGroup
+	for i := range failures {
+		creators.Go(func() {
+			for locale := i; locale < locales && failures[i] == nil; locale += len(failures) {
+				failures[i] = cmp.Or(d.create(source{wire.Stdout, locale}), d.create(source{wire.Stderr, locale}))
 			}
-			_ = file.Close()
+		})
+	}
+	creators.Wait()
+	return d, cmp.Or(failures...)
+}
+
+func (d *directory) create(from source) error {
+	file, err := os.Create(d.name(from))
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// leftoverWarnings names the files of locales that this job does not have.
+func (d *directory) leftoverWarnings(locales int) []string {
+	entries, _ := os.ReadDir(d.path)
+	var leftovers []int
+	for _, entry := range entries {
+		var locale int
+		_, _ = fmt.Sscanf(entry.Name(), "locale-%d.", &locale)
+		isOurs := entry.Name() == fileName(source{wire.Stdout, locale}) || entry.Name() == fileName(source{wire.Stderr, locale})
+		if isOurs && locale >= locales {
+			leftovers = append(leftovers, locale)
 		}
 	}
-	return d, nil
-}
-
-func (d *directory) name(from source) string {
-	extension := "out"
-	if from.stream == wire.Stderr {
-		extension = "err"
+	if len(leftovers) == 0 {
+		return nil
 	}
-	return filepath.Join(d.path, fmt.Sprintf("locale-%d.%s", from.locale, extension))
+	which := fmt.Sprintf("locale %d", leftovers[0])
+	if first, last := slices.Min(leftovers), slices.Max(leftovers); first != last {
+		which = fmt.Sprintf("locales %d to %d", first, last)
+	}
+	return []string{fmt.Sprintf("--output-dir %s still holds the files of %s from an earlier, larger run; remove them, or name another folder", d.path, which)}
 }
 
-func (d *directory) write(from source, data []byte) (err error) {
+func (d *directory) name(from source) string { return filepath.Join(d.path, fileName(from)) }
+
+func fileName(from source) string {
+	if from.stream == wire.Stderr {
+		return fmt.Sprintf("locale-%d.err", from.locale)
+	}
+	return fmt.Sprintf("locale-%d.out", from.locale)
+}
+
+func (d *directory) write(from source, data []byte, arrived time.Duration) (err error) {
 	file := d.open[from]
 	if file == nil {
 		if len(d.open) >= maxOpenFiles {
@@ -58,11 +102,32 @@ func (d *directory) write(from source, data []byte) (err error) {
 		}
 		d.open[from] = file
 	}
+	if d.timestamp {
+		data = d.withTimestamps(from, data, arrived)
+	}
 	_, err = file.Write(data)
 	return err
 }
 
+func (d *directory) withTimestamps(from source, data []byte, arrived time.Duration) []byte {
+	stamp, midLine := appendTimestamp(nil, arrived), d.midLine[from]
+	d.stamped = d.stamped[:0]
+	for line := range bytes.Lines(data) {
+		if !midLine {
+			d.stamped = append(d.stamped, stamp...)
+		}
+		d.stamped, midLine = append(d.stamped, line...), line[len(line)-1] != '\n'
+	}
+	d.midLine[from] = midLine
+	return d.stamped
+}
+
+// endAttempt adds nothing: the next attempt's bytes are simply appended.
+func (*directory) endAttempt() {}
+
 func (*directory) flush(time.Duration) (time.Duration, error) { return 0, nil }
+
+func (*directory) holding() bool { return false }
 
 // close checks each file, since NFS reports a full disk only then.
 func (d *directory) close() error {

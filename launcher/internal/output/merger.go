@@ -7,58 +7,53 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
 const (
 	// maxLine is the longest line, without its newline, that is kept whole.
-	maxLine    = 4 << 20
-	bufferSize = 60 << 10
-	// promptDelay is how long a terminal waits for the rest of a line.
+	maxLine = 4 << 20
+	// maxHeld bounds all unfinished lines together. Past it, the longest is split.
+	maxHeld = 256 << 20
+	// promptDelay is how long to wait for the rest of a line that may be a prompt or a bar.
 	promptDelay = 100 * time.Millisecond
 )
 
 // merger interleaves sources by whole lines.
 //
-// It holds back the unfinished end of each source. It has to show one early
-// when it is past maxLine, or is a prompt on a terminal. That source then owns
-// the open line, and if another must write first, a newline separates them.
+// It holds back the unfinished end of each source. It shows one early when it
+// is too long, or has stayed unfinished and is a progress bar or, on a terminal,
+// a prompt. From then on, each carriage return in a bar ends a piece that is
+// written at once.
 type merger struct {
-	out      *bufio.Writer
-	label    bool
-	verbatim bool // there is one locale, so nothing is held back or added
-	terminal bool
+	printer
+	shown func(locale int) bool // nil shows every locale's stdout
 
-	held   map[source]*heldLine
-	spare  [][]byte
-	owner  source
-	isOpen bool
-	prefix []byte
+	lines     map[source]*unfinishedLine
+	waiting   map[source]*unfinishedLine // those that flush may have to show
+	heldBytes int
+	heldLimit int
 }
 
-type heldLine struct {
-	data []byte
-	// showAt counts only time in which the terminal had nothing to do. A busy
-	// one delays the rest of a line, which does not make it a prompt.
-	showAt time.Duration
+func newMerger(w io.Writer, look style, shown func(locale int) bool) *merger {
+	return &merger{
+		printer: printer{style: look, out: bufio.NewWriterSize(w, bufferSize), lastByte: '\n'},
+		shown:   shown, heldLimit: maxHeld,
+		lines: map[source]*unfinishedLine{}, waiting: map[source]*unfinishedLine{},
+	}
 }
 
-func newMerger(w io.Writer, label, verbatim, terminal bool) *merger {
-	return &merger{out: bufio.NewWriterSize(w, bufferSize), label: label, verbatim: verbatim, terminal: terminal, held: map[source]*heldLine{}}
-}
-
-// The methods below leave write errors to m.out, which keeps the first.
-
-func (m *merger) write(from source, data []byte) error {
+func (m *merger) write(from source, data []byte, arrived time.Duration) error {
+	m.now = max(m.now, arrived)
 	switch {
-	case m.verbatim && from != self:
-		if len(data) > 0 {
-			m.pass(data)
-			m.owner, m.isOpen = from, data[len(data)-1] != '\n'
-		}
+	case from.stream == wire.Stdout && m.shown != nil && !m.shown(from.locale):
 	case len(data) == 0:
-		m.end(from)
+		m.endSource(from)
+	case m.verbatim:
+		m.switchTo(from, false)
+		m.print(data)
 	default:
 		m.merge(from, data)
 	}
@@ -69,130 +64,142 @@ func (m *merger) write(from source, data []byte) error {
 func (m *merger) merge(from source, data []byte) {
 	whole := bytes.LastIndexByte(data, '\n') + 1
 	if whole > 0 {
-		m.release(from)
-		m.emit(from, data[:whole])
+		m.finishLines(from, data[:whole])
 	}
-	rest := data[whole:]
-	if len(rest) == 0 {
+	if whole == len(data) {
 		return
 	}
-	line := m.held[from]
-	if line != nil && len(line.data)+len(rest) > maxLine {
-		m.release(from)
-		line = nil
-	}
-	if m.isOpen && m.owner == from {
-		m.emit(from, rest)
-		return
-	}
+	line := m.lines[from]
 	if line == nil {
-		line = &heldLine{}
-		m.held[from] = line
+		line = &unfinishedLine{from: from}
+		m.lines[from] = line
 	}
-	line.data = m.grow(line.data, rest)
+	m.extend(line, data[whole:])
+	if line.size() > 0 && (m.terminal || line.hasReturn && !line.isBar) {
+		line.judgeWrite(len(data))
+		m.waiting[from] = line
+	}
 }
 
-// grow appends. A long line moves once to a buffer of the full size, which is
-// used again: doubling would leave as much garbage as the line is long.
-func (m *merger) grow(line, more []byte) []byte {
-	const long = 64 << 10
-	if size := len(line) + len(more); size > long && cap(line) < maxLine {
-		var buffer []byte
-		if last := len(m.spare) - 1; last >= 0 {
-			buffer, m.spare = m.spare[last], m.spare[:last]
-		} else {
-			buffer = make([]byte, 0, maxLine)
+// finishLines writes data that ends in a newline, after what is held before it.
+func (m *merger) finishLines(from source, data []byte) {
+	line := m.lines[from]
+	delete(m.lines, from)
+	if line != nil && line.partlyShown && line.size() == 0 && !m.isOpenFor(from) && data[0] == '\n' {
+		// Another source has ended this line already.
+		if data = data[1:]; len(data) == 0 {
+			return
 		}
-		line = append(buffer, line...)
 	}
-	return append(line, more...)
+	m.switchTo(from, false)
+	if line != nil {
+		first := bytes.IndexByte(data, '\n') + 1
+		m.onBar = line.isBar
+		m.printHeld(line)
+		m.print(data[:first])
+		m.onBar, data = false, data[first:]
+	}
+	m.print(data)
 }
 
-// release writes what is held of a source, which leaves its line open.
-func (m *merger) release(from source) {
-	line := m.held[from]
-	if line == nil {
+// extend adds data without a newline to a line.
+func (m *merger) extend(line *unfinishedLine, data []byte) {
+	piece := bytes.LastIndexByte(data, '\r') + 1
+	if line.isBar && piece > 0 {
+		m.show(line)
+		m.print(data[:piece])
+		data = data[piece:]
+	}
+	line.hasReturn = line.hasReturn || piece > 0
+	if line.size()+len(data) > maxLine {
+		m.show(line)
+	}
+	if line.size() == 0 && m.isOpenFor(line.from) && m.lastByte != '\r' {
+		m.print(data)
 		return
 	}
-	delete(m.held, from)
-	m.emit(from, line.data)
-	if cap(line.data) >= maxLine {
-		m.spare = append(m.spare, line.data[:0])
+	m.hold(line, data)
+}
+
+func (m *merger) hold(line *unfinishedLine, data []byte) {
+	line.hold(data)
+	for m.heldBytes += len(data); m.heldBytes > m.heldLimit; {
+		m.show(slices.MaxFunc(inLocaleOrder(m.lines), func(a, b *unfinishedLine) int { return a.size() - b.size() }))
 	}
 }
 
-func (m *merger) end(from source) {
-	if m.release(from); m.isOpen && m.owner == from {
-		m.emit(from, []byte{'\n'})
+// show writes what is held of a line, and leaves the line open.
+func (m *merger) show(line *unfinishedLine) {
+	line.partlyShown = true
+	m.switchTo(line.from, line.isBar)
+	m.printHeld(line)
+}
+
+func (m *merger) printHeld(line *unfinishedLine) {
+	m.heldBytes -= line.size()
+	delete(m.waiting, line.from)
+	line.drain(m.print)
+}
+
+func (m *merger) endSource(from source) {
+	line := m.lines[from]
+	if line != nil && (line.size() > 0 || m.isOpenFor(from)) {
+		m.finishLines(from, []byte{'\n'})
+	}
+	delete(m.lines, from)
+}
+
+func (m *merger) endSources() {
+	for _, line := range inLocaleOrder(m.lines) {
+		m.endSource(line.from)
 	}
 }
 
-func (m *merger) emit(from source, data []byte) {
-	continues := m.isOpen && m.owner == from
-	if m.isOpen && !continues {
-		_ = m.out.WriteByte('\n')
-	}
-	m.owner, m.isOpen = from, data[len(data)-1] != '\n'
-	if !m.label || from == self {
-		m.pass(data)
-		return
-	}
-	m.prefix = append(strconv.AppendInt(m.prefix[:0], int64(from.locale), 10), ": "...)
-	// Appending to the writer's own buffer costs less than two calls a line.
-	buffer := m.out.AvailableBuffer()
-	for len(data) > 0 {
-		size := cmp.Or(bytes.IndexByte(data, '\n')+1, len(data))
-		prefix := m.prefix
-		if continues {
-			prefix, continues = nil, false
-		}
-		if len(prefix)+size <= cap(buffer)-len(buffer) {
-			buffer = append(append(buffer, prefix...), data[:size]...)
-		} else {
-			_, _ = m.out.Write(buffer)
-			_ = m.out.Flush()
-			_, _ = m.out.Write(prefix)
-			_, _ = m.out.Write(data[:size])
-			buffer = m.out.AvailableBuffer()
-		}
-		data = data[size:]
-	}
-	_, _ = m.out.Write(buffer)
-}
-
-// pass writes data as it is. Flushing first lets a large piece skip the buffer.
-func (m *merger) pass(data []byte) {
-	if len(data) > bufferSize {
-		_ = m.out.Flush()
-	}
-	_, _ = m.out.Write(data)
+func (m *merger) endAttempt() {
+	m.endSources()
+	m.endLine()
 }
 
 func (m *merger) flush(idle time.Duration) (again time.Duration, err error) {
-	if m.terminal {
-		for _, from := range m.holders() {
-			line := m.held[from]
-			line.showAt = cmp.Or(line.showAt, idle+promptDelay)
-			wait := line.showAt - idle
-			if wait <= 0 {
-				m.release(from)
-			} else if again == 0 || wait < again {
-				again = wait
-			}
+	for _, line := range inLocaleOrder(m.waiting) {
+		line.showAt = cmp.Or(line.showAt, idle+promptDelay)
+		if wait := line.showAt - idle; wait <= 0 {
+			m.showPaused(line)
+		} else if again == 0 || wait < again {
+			again = wait
 		}
 	}
 	return again, m.out.Flush()
 }
 
-func (m *merger) holders() []source {
-	return slices.SortedFunc(maps.Keys(m.held), func(a, b source) int {
-		return cmp.Or(cmp.Compare(a.locale, b.locale), cmp.Compare(a.stream, b.stream))
+// showPaused decides about a line that has stayed unfinished for promptDelay.
+func (m *merger) showPaused(line *unfinishedLine) {
+	line.showAt = 0
+	delete(m.waiting, line.from)
+	if piece := line.barPiece(); piece > 0 {
+		rest := bytes.Clone(line.tail[piece:])
+		line.isBar, line.tail = true, line.tail[:piece]
+		m.heldBytes -= len(rest)
+		m.show(line)
+		m.hold(line, rest)
+	}
+	if m.terminal && !line.endsBlock && line.size() > 0 {
+		m.show(line)
+	}
+}
+
+func inLocaleOrder(lines map[source]*unfinishedLine) []*unfinishedLine {
+	if len(lines) == 0 {
+		return nil
+	}
+	return slices.SortedFunc(maps.Values(lines), func(a, b *unfinishedLine) int {
+		return cmp.Or(cmp.Compare(a.from.locale, b.from.locale), cmp.Compare(a.from.stream, b.from.stream))
 	})
 }
 
+func (m *merger) holding() bool { return m.heldBytes > 0 }
+
 func (m *merger) close() error {
-	for _, from := range m.holders() {
-		m.end(from)
-	}
+	m.endSources()
 	return m.out.Flush()
 }

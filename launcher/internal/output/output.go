@@ -1,92 +1,157 @@
+// Package output delivers the locales' streams: merged by whole lines, to a
+// file for each locale, or as one trace.
+//
+// Each destination is written by a goroutine of its own, so a stalled reader
+// holds up only the streams that lead to it.
 package output
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"io"
+	"slices"
+	"time"
 
-	"github.com/mattn/go-isatty"
-	"golang.org/x/sys/unix"
-
-	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
 // Options says where a job's output goes.
 type Options struct {
-	Stdout, Stderr *os.File
+	// Stdout and Stderr are each written by one goroutine, which is the same
+	// one if they are equal, or are files that lead to the same place.
+	Stdout, Stderr io.Writer
 	Locales        int
 	Label          bool
+	Timestamp      bool
 	Dir            string // for the locales' files, in place of Stdout and Stderr
-	TraceFile      string
-	Host           func(locale int) string
+	Tee            bool   // write to Stdout and Stderr as well as to Dir
+	// Shown says whether a locale's stdout reaches Stdout. Nil shows them all.
+	Shown     func(locale int) bool
+	TraceFile string
+	Host      func(locale int) string
 }
 
-// Output is a job's destinations. Its methods never block.
+// Output is a job's destinations, for all of its attempts. Its methods never
+// block, and any goroutine may call them.
 type Output struct {
-	byStream [wire.NumStreams]*sink
-	messages *sink
+	// stdout is stderr if both lead to one place. files and trace may be nil.
+	stdout, stderr, files, trace *sink
+
 	sinks    []*sink
+	first    [wire.NumStreams]*sink // where each stream's chunks go first
+	history  *history
+	warnings []string
 	failures chan error
 }
 
-// Open creates any files.
+// Open creates any files. It may block for as long as the file system does.
 func Open(options Options) (*Output, error) {
-	o := &Output{failures: make(chan error, wire.NumStreams)}
-	o.messages = o.addMerger(options.Stderr, "stderr", options)
-	o.byStream[wire.Stdout], o.byStream[wire.Stderr] = o.messages, o.messages
-	switch {
-	case options.Dir != "":
-		files, err := newDirectory(options.Dir, options.Locales)
+	const maxSinks = 4
+	o := &Output{history: newHistory(options.Locales), failures: make(chan error, maxSinks)}
+	o.stderr = o.addMerger(options.Stderr, "stderr", options)
+	o.stdout = o.stderr
+	// Two writers to one pipe or terminal would tear each other's lines.
+	if !samePlace(options.Stdout, options.Stderr) {
+		o.stdout = o.addMerger(options.Stdout, "stdout", options)
+	}
+	o.first[wire.Stdout], o.first[wire.Stderr] = o.stdout, o.stderr
+	if options.Dir != "" {
+		files, err := newDirectory(options.Dir, options.Locales, options.Timestamp)
 		if err != nil {
 			return nil, fmt.Errorf("--output-dir: %w", err)
 		}
-		o.byStream[wire.Stdout] = o.add(files)
-		o.byStream[wire.Stderr] = o.byStream[wire.Stdout]
-	// Two writers to one pipe or terminal would tear each other's lines.
-	case !sameFile(options.Stdout, options.Stderr):
-		o.byStream[wire.Stdout] = o.addMerger(options.Stdout, "stdout", options)
+		o.files, o.warnings = o.add(files), files.leftoverWarnings(options.Locales)
+		if options.Tee {
+			o.files.next = o.first
+		}
+		o.first[wire.Stdout], o.first[wire.Stderr] = o.files, o.files
 	}
 	if options.TraceFile != "" {
 		trace, err := newTimeline(options.TraceFile, options.Locales, options.Host)
 		if err != nil {
 			return nil, fmt.Errorf("--trace: %w", err)
 		}
-		o.byStream[wire.Trace] = o.add(trace)
+		o.trace = o.add(trace)
+		o.first[wire.Trace] = o.trace
 	}
 	return o, nil
 }
 
 func (o *Output) add(to destination) *sink {
-	s := newSink(to, func(err error) { o.failures <- err })
+	s := newSink(to, o.history.now, func(err error) { o.failures <- err })
 	o.sinks = append(o.sinks, s)
 	return s
 }
 
-func (o *Output) addMerger(file *os.File, name string, options Options) *sink {
-	fd := file.Fd()
-	return o.add(newMerger(&descriptor{fd: int(fd), name: name}, options.Label, options.Locales == 1 && !options.Label, isatty.IsTerminal(fd)))
+func (o *Output) addMerger(to io.Writer, name string, options Options) *sink {
+	to, terminal := openStream(to, name)
+	return o.add(newMerger(to, style{
+		label: options.Label, timestamp: options.Timestamp, terminal: terminal,
+		verbatim: options.Locales == 1 && !options.Label && !options.Timestamp,
+	}, options.Shown))
 }
 
-func sameFile(a, b *os.File) bool {
-	infoA, errA := a.Stat()
-	infoB, errB := b.Stat()
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
+// Warnings returns what the user should know about the files.
+func (o *Output) Warnings() []string { return o.warnings }
 
-// Put queues a chunk, and takes over its memory.
+// Put queues a chunk, and takes over its memory. For any one stream, the
+// creditor is always called by the same goroutine.
 func (o *Output) Put(chunk *wire.Chunk, creditor Creditor) {
-	if s := o.byStream[chunk.Stream]; s != nil {
-		s.put(chunk, creditor)
+	if s := o.first[chunk.Stream]; s != nil {
+		s.put(item{chunk: chunk, creditor: creditor, arrived: o.history.record(chunk)})
 	}
 }
 
 // Write queues whole lines of golaunch's own for stderr.
 func (o *Output) Write(lines []byte) (int, error) {
-	o.messages.put(&wire.Chunk{Stream: self.stream, Locale: self.locale, Data: bytes.Clone(lines)}, nil)
+	o.stderr.put(item{chunk: &wire.Chunk{Stream: self.stream, Locale: self.locale, Data: bytes.Clone(lines)}})
 	return len(lines), nil
+}
+
+// EndAttempt ends every unfinished line, so that the next attempt's output is
+// not joined to it. All of the attempt's chunks must have been Put.
+func (o *Output) EndAttempt() {
+	o.history.forgetStderr()
+	for _, s := range o.first {
+		if s != nil {
+			s.put(item{})
+		}
+	}
+}
+
+// Unwritten reports whether any locale's bytes are still queued, or held as an
+// unfinished line. They are lost if the job ends now.
+func (o *Output) Unwritten() bool {
+	return slices.ContainsFunc(o.sinks, func(s *sink) bool {
+		progress := s.progress()
+		return progress.queued || progress.holding
+	})
+}
+
+// Silence is how long no locale has written to stdout or stderr, counted from
+// Open at most. Time in which a slow reader held the locales up does not count.
+func (o *Output) Silence() time.Duration {
+	last := o.history.lastOfAll()
+	for _, s := range o.sinks {
+		if s == o.trace {
+			continue
+		}
+		progress := s.progress()
+		if progress.queued {
+			return 0
+		}
+		last = max(last, progress.caughtUp)
+	}
+	return o.history.now() - last
+}
+
+// Age is how long ago a locale last wrote to stdout or stderr, if it ever has.
+func (o *Output) Age(locale int) (age time.Duration, wrote bool) { return o.history.age(locale) }
+
+// LastLines returns the end of a locale's stderr in this attempt, and whether
+// another locale has written since.
+func (o *Output) LastLines(locale int) (lines []string, buried bool) {
+	return o.history.lastLines(locale)
 }
 
 // Failures delivers the first error of each destination.
@@ -94,48 +159,30 @@ func (o *Output) Failures() <-chan error { return o.failures }
 
 // CloseStreams finishes all destinations but stderr, which can still report
 // their failures. The channel is closed once they are written.
-func (o *Output) CloseStreams() <-chan struct{} { return closeAll(o.sinks[1:]) }
+func (o *Output) CloseStreams() <-chan struct{} {
+	if o.trace != nil {
+		o.trace.close()
+	}
+	// The files come first, since they may still pass chunks on.
+	if o.stdout == o.stderr {
+		return closeInTurn(o.files, o.trace)
+	}
+	return closeInTurn(o.files, o.stdout, o.trace)
+}
 
 // CloseMessages does the same for stderr.
-func (o *Output) CloseMessages() <-chan struct{} { return closeAll(o.sinks[:1]) }
+func (o *Output) CloseMessages() <-chan struct{} { return closeInTurn(o.stderr) }
 
-func closeAll(sinks []*sink) <-chan struct{} {
+func closeInTurn(sinks ...*sink) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		for _, s := range sinks {
-			s.close()
-		}
-		for _, s := range sinks {
-			<-s.done
+			if s != nil {
+				s.close()
+				<-s.done
+			}
 		}
 	}()
 	return done
-}
-
-// descriptor writes to an inherited descriptor. Unlike os.File it lets the job
-// be ended in order after a broken pipe, and bears with a non-blocking one.
-type descriptor struct {
-	fd      int
-	name    string
-	widened bool
-}
-
-func (d *descriptor) Write(data []byte) (written int, err error) {
-	if len(data) >= proc.FloodSize && !d.widened {
-		d.widened = true
-		proc.WidenPipe(d.fd, 1<<20)
-	}
-	for written < len(data) {
-		n, err := unix.Write(d.fd, data[written:])
-		switch {
-		case err == nil:
-			written += n
-		case errors.Is(err, unix.EAGAIN):
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(d.fd), Events: unix.POLLOUT}}, -1)
-		case !errors.Is(err, unix.EINTR):
-			return written, &fs.PathError{Op: "write", Path: d.name, Err: err}
-		}
-	}
-	return written, nil
 }

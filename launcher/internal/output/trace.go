@@ -19,7 +19,8 @@ type timeline struct {
 
 // newTimeline begins the file with a named row for each locale.
 func newTimeline(path string, locales int, host func(locale int) string) (*timeline, error) {
-	file, err := os.Create(path)
+	// os.Create would also open a pipe for reading, and so hide that its reader has gone.
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
 	if err != nil {
 		return nil, err
 	}
@@ -33,9 +34,9 @@ func newTimeline(path string, locales int, host func(locale int) string) (*timel
 	return t, nil
 }
 
-// write drops what is not a whole event, such as the last words of a killed
-// locale, so that the file always opens.
-func (t *timeline) write(from source, data []byte) error {
+// write drops what is not a whole event, such as what a killed locale
+// left unfinished, so that the file always opens.
+func (t *timeline) write(from source, data []byte, _ time.Duration) error {
 	for piece := range bytes.Lines(data) {
 		line := t.unfinished[from.locale]
 		line = append(line, piece...)
@@ -53,6 +54,11 @@ func (t *timeline) write(from source, data []byte) error {
 	}
 	return nil
 }
+
+func (t *timeline) endAttempt() { clear(t.unfinished) }
+
+// holding is false, since an unfinished event would not be written anyway.
+func (*timeline) holding() bool { return false }
 
 func (t *timeline) flush(time.Duration) (time.Duration, error) { return 0, t.out.Flush() }
 
