@@ -1,7 +1,6 @@
 package partition
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/golaunch/golaunch/topology"
@@ -21,25 +20,31 @@ const (
 // coreList holds indexes into a node's cores, ascending.
 type coreList []int
 
-// machine is a node as the planner sees it.
-type machine struct {
-	node    *topology.Node
-	usable  coreList // the cores of the requested kind
-	coreOf  []int    // by CPU number; -1 for a CPU that the node lacks
-	near    map[topology.CPUSet]coreList
-	gpuPull []float64 // by core: every GPU spreads a weight of 1 over the cores near it
+// within returns the cores that are also in other.
+func (l coreList) within(other coreList) coreList {
+	return slices.DeleteFunc(slices.Clone(l), func(core int) bool {
+		_, found := slices.BinarySearch(other, core)
+		return !found
+	})
 }
 
-func newMachine(node *topology.Node, kind CoreKind) (*machine, error) {
-	if len(node.Cores) == 0 {
-		return nil, errors.New("the topology has no cores")
-	}
-	m := &machine{node: node, near: map[topology.CPUSet]coreList{}, gpuPull: make([]float64, len(node.Cores))}
-	var all coreList
+// machine is a node as the planner sees it.
+type machine struct {
+	node      *topology.Node
+	allowed   coreList // the cores of the requested kind that are not reserved
+	usable    coreList // those of them that no other job holds
+	coreOf    []int    // by CPU number; -1 for a CPU that the node lacks
+	near      map[topology.CPUSet]coreList
+	gpuWeight []float64 // by core: every GPU spreads a weight of 1 over the cores near it
+}
+
+func newMachine(node *topology.Node, allowed, held topology.CPUSet) *machine {
+	m := &machine{node: node, near: map[topology.CPUSet]coreList{}, gpuWeight: make([]float64, len(node.Cores))}
 	for i, core := range node.Cores {
-		all = append(all, i)
-		if (core.Kind == topology.Efficiency) == (kind == EfficiencyCores) {
-			m.usable = append(m.usable, i)
+		if first := core.CPUs.First(); allowed.Contains(first) {
+			if m.allowed = append(m.allowed, i); held.IsEmpty() || core.CPUs.Intersect(held).IsEmpty() {
+				m.usable = append(m.usable, i)
+			}
 		}
 		for cpu := range core.CPUs.All() {
 			for len(m.coreOf) <= cpu {
@@ -48,20 +53,13 @@ func newMachine(node *topology.Node, kind CoreKind) (*machine, error) {
 			m.coreOf[cpu] = i
 		}
 	}
-	if len(m.usable) == 0 && kind == EfficiencyCores {
-		return nil, errors.New("the node has no efficiency cores; drop --core-kind efficiency")
-	}
-	// A job confined to efficiency cores has nothing better to run on.
-	if len(m.usable) == 0 || kind == AllCores {
-		m.usable = all
-	}
 	for _, gpu := range node.GPUs {
 		near := m.coresNear(gpu.CPUs)
 		for _, core := range near {
-			m.gpuPull[core] += 1 / float64(len(near))
+			m.gpuWeight[core] += 1 / float64(len(near))
 		}
 	}
-	return m, nil
+	return m
 }
 
 // coresNear returns the cores, of any kind, that hold one of a device's CPUs.
@@ -86,7 +84,8 @@ func (m *machine) domainOf(core int, l level) int {
 	return [numLevels]int{c.Socket, c.NUMA, c.LLC}[l]
 }
 
-// objects returns the usable cores of each object that a suffix names.
+// objects returns the cores of each object that a suffix names, less the
+// objects in which another job holds a core.
 func (m *machine) objects(u unit) []coreList {
 	var objects []coreList
 	if u == unitCore {
@@ -97,7 +96,7 @@ func (m *machine) objects(u unit) []coreList {
 	}
 	l := map[unit]level{unitSocket: socketLevel, unitNUMA: numaLevel, unitLLC: llcLevel}[u]
 	position := map[int]int{}
-	for _, core := range m.usable {
+	for _, core := range m.allowed {
 		id := m.domainOf(core, l)
 		if id == topology.Unknown {
 			continue
@@ -108,7 +107,10 @@ func (m *machine) objects(u unit) []coreList {
 		}
 		objects[position[id]] = append(objects[position[id]], core)
 	}
-	return objects
+	if len(m.usable) == len(m.allowed) {
+		return objects
+	}
+	return slices.DeleteFunc(objects, func(object coreList) bool { return len(object.within(m.usable)) < len(object) })
 }
 
 // partition returns the partition made of these cores, without devices.

@@ -1,188 +1,302 @@
 package partition
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/golaunch/golaunch/topology"
 )
 
-// cutNode is the outcome of planning one node.
-type cutNode struct {
-	node                    *topology.Node
-	partitions              []Partition
-	unusedCores, unusedGPUs int
-	crowded                 string // a warning, if its locales were made to share it
+// NodeRequest is one node's part of a [Layout]. It can be sent as JSON, so
+// that the node can work out its own partitions.
+type NodeRequest struct {
+	Request Request
+	// Partitions is how many the node is cut into, and Locales how many of them
+	// are used. Both are 0 if the node's topology decides.
+	Partitions, Locales int
+	// Inferred means that the user did not choose Partitions, so that too few
+	// cores are a warning and not an error.
+	Inferred bool
 }
 
-// cutter plans one node.
-type cutter struct {
+// Uses returns the CPUs and GPUs that [Layout.Plan] would take of this node.
+// That includes the threads that SMTOff leaves idle.
+func (r NodeRequest) Uses(node *topology.Node, held Held) (Held, error) {
+	if r.Locales < 0 || r.Locales > r.Partitions || r.Partitions > MaxLocalesPerNode || r.Partitions == 0 && r.Request.Shape.unit == unitShare {
+		return Held{}, fmt.Errorf("cannot run %d locales in %d partitions", r.Locales, r.Partitions)
+	}
+	if err := r.Request.check(); err != nil {
+		return Held{}, err
+	}
+	result, err := planNode(node, r, held)
+	if err != nil {
+		return Held{}, err
+	}
+	var used Held
+	given := map[topology.GPU]bool{}
+	for _, part := range result.partitions {
+		used.CPUs = used.CPUs.Union(part.CPUs)
+		for _, gpu := range part.GPUs {
+			given[gpu] = true
+		}
+	}
+	for i, gpu := range node.GPUs {
+		if given[gpu] {
+			used.GPUs = append(used.GPUs, i)
+		}
+	}
+	if r.Request.SMT == SMTOff {
+		used.CPUs = wholeCores(node, used.CPUs)
+	}
+	return used, nil
+}
+
+// nodeResult is the outcome of planning one node.
+type nodeResult struct {
+	node                    *topology.Node
+	partitions              []Partition
+	reserved                topology.CPUSet
+	unusedCores, unusedGPUs int
+	oversubscribed          string // a warning, if its locales were made to share it
+}
+
+// nodePlanner plans one node. Its machine has the cores as --smt counts them,
+// and only the free GPUs.
+type nodePlanner struct {
 	*machine
+	request    Request
 	unit       unit
-	count      int   // L
+	count      int   // of partitions
+	oneKind    bool  // --core-kind leaves some cores out
 	fastest    []int // indexes into the node's NICs
 	gpus, nics []topology.CPUSet
 }
 
-// planNode cuts a node into the layout's partitions and keeps the first
-// `running` of them, or all of them if that is 0.
-func planNode(node *topology.Node, r Request, l layout, running int) (*cutNode, error) {
-	m, err := newMachine(node, r.CoreKind)
+func planNode(node *topology.Node, r NodeRequest, held Held) (*nodeResult, error) {
+	p, reserved, err := newNodePlanner(node, r, held)
 	if err != nil {
 		return nil, err
 	}
-	c := &cutter{machine: m, unit: r.Shape.unit, count: l.perNode, fastest: m.fastestNICs()}
-	for _, gpu := range node.GPUs {
-		c.gpus = append(c.gpus, gpu.CPUs)
-	}
-	for _, nic := range c.fastest {
-		c.nics = append(c.nics, node.NICs[nic].CPUs)
-	}
-	if c.unit != unitShare {
-		if err := c.countObjects(l.share); err != nil {
+	if p.unit != unitShare {
+		if err := p.countObjects(); err != nil {
 			return nil, err
 		}
 	}
-	if running == 0 {
-		running = c.count
+	if err := p.checkGPUCount(); err != nil {
+		return nil, err
 	}
 
-	switch {
-	case l.share:
-		return c.shared(running), nil
-	case c.count <= len(c.usable):
-		return c.exclusive(running)
-	case !l.inferred:
-		return nil, fmt.Errorf("cannot give %d locales a core each: the node has %s; ask for fewer, or share them with --oversubscribe%s",
-			c.count, c.describeCores(), c.kindHint())
-	}
-	cut := c.shared(running)
-	if running > 1 {
-		cut.crowded = fmt.Sprintf("%d locales on a node with %s are oversubscribed: each gets them all%s",
-			running, c.describeCores(), c.kindHint())
-	}
-	return cut, nil
-}
-
-func (c *cutter) describeCores() string {
-	noun := "core"
-	if len(c.usable) < len(c.node.Cores) {
-		noun = string(c.node.Cores[c.usable[0]].Kind) + " core"
-	}
-	return counted(len(c.usable), noun, noun+"s")
-}
-
-func (c *cutter) kindHint() string {
-	if len(c.usable) == len(c.node.Cores) {
-		return ""
-	}
-	return fmt.Sprintf(" (--core-kind all uses all %d cores)", len(c.node.Cores))
-}
-
-func (c *cutter) noun() string {
-	return map[unit]string{
-		unitSocket: "socket", unitNUMA: "NUMA domain", unitLLC: "last-level cache",
-		unitCore: "core", unitGPU: "GPU", unitNIC: "NIC",
-	}[c.unit]
-}
-
-// countObjects checks L against the number of objects that the suffix names,
-// or takes L from it.
-func (c *cutter) countObjects(share bool) error {
-	var have int
-	var hint string
-	switch c.unit {
-	case unitGPU:
-		have = len(c.gpus)
-	case unitNIC:
-		if have = len(c.nics); have < len(c.node.NICs) {
-			hint = " (only NICs of the fastest class count)"
+	var result *nodeResult
+	switch running := cmp.Or(r.Locales, p.count); {
+	case p.request.CoresPerLocale > 0:
+		result, err = p.planExactSize(running)
+	case p.request.Oversubscribe:
+		result = p.planShared(running)
+	case p.count <= len(p.usable):
+		result, err = p.planExclusive(running)
+	case r.Inferred && p.count > len(p.allowed):
+		if result = p.planShared(running); running > 1 {
+			result.oversubscribed = fmt.Sprintf("%d locales on a node with %s are oversubscribed: each gets them all%s",
+				running, p.describeCores(), p.kindHint())
 		}
 	default:
-		have, hint = len(c.objects(c.unit)), c.kindHint()
+		err = fmt.Errorf("cannot give %d locales a core each: the node has %s; ask for fewer, or share them with --oversubscribe%s",
+			p.count, p.describeCores(), p.kindHint())
 	}
-	has := counted(have, c.noun(), c.noun()+"s")
-	switch {
-	case have == 0 && (c.count == 0 || !share):
-		return fmt.Errorf("the node has %s; drop the %s suffix and give a number of locales", has, c.unit)
-	case c.count > have && !share:
-		return fmt.Errorf("cannot give %d locales a %s each: the node has %s; ask for fewer, or drop the %s suffix%s",
-			c.count, c.noun(), has, c.unit, hint)
-	case c.count == 0 && have > MaxLocalesPerNode:
-		return tooMany(have, "locales on one node", MaxLocalesPerNode)
-	case c.count == 0:
-		c.count = have
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	result.node, result.reserved = node, reserved
+	return result, nil
 }
 
-// shared gives every locale the whole node.
-func (c *cutter) shared(running int) *cutNode {
-	whole := c.partition(c.usable)
-	whole.Threads = max(len(c.usable)/running, 1)
+func newNodePlanner(node *topology.Node, r NodeRequest, held Held) (p *nodePlanner, reserved topology.CPUSet, err error) {
+	ofKind, err := coresOfKind(node, r.Request.CoreKind)
+	if err != nil {
+		return nil, reserved, err
+	}
+	reserved, reserveErr := reserve(ofKind, r.Request.ReserveCores)
+	gpus, gpusErr := freeGPUs(node, r.Request, held)
+	if err := cmp.Or(reserveErr, gpusErr); err != nil {
+		return nil, reserved, err
+	}
+	if r.Request.SMT == SMTOff {
+		held.CPUs = wholeCores(node, held.CPUs)
+	}
+	allowed := (&topology.Node{Cores: ofKind}).CPUs().Without(reserved)
+	m := newMachine(&topology.Node{Cores: r.Request.SMT.Cores(node.Cores), GPUs: gpus, NICs: node.NICs}, allowed, held.CPUs)
+	if len(m.usable) == 0 {
+		return nil, reserved, errors.New("other jobs hold all the node's cores")
+	}
+	p = &nodePlanner{
+		machine: m, request: r.Request, unit: r.Request.Shape.unit, count: r.Partitions,
+		oneKind: len(ofKind) < len(node.Cores), fastest: m.fastestNICs(),
+	}
+	for _, gpu := range gpus {
+		p.gpus = append(p.gpus, gpu.CPUs)
+	}
+	for _, nic := range p.fastest {
+		p.nics = append(p.nics, node.NICs[nic].CPUs)
+	}
+	return p, reserved, nil
+}
+
+// planShared gives every locale all the cores and, unless it asks for a number, all the GPUs.
+func (p *nodePlanner) planShared(running int) *nodeResult {
+	whole := p.partition(p.usable)
+	whole.Threads = max(len(p.usable)/running, 1)
 	whole.Oversubscribed = running > 1
-	if len(c.gpus) > 0 {
-		whole.GPUs, whole.GPUSharers = slices.Clip(c.node.GPUs), running
-	}
-	cut := &cutNode{node: c.node, partitions: slices.Repeat([]Partition{whole}, running)}
-	if len(c.fastest) > 0 {
-		// No NIC is nearer to one locale than to another, so they take turns.
-		for i := range cut.partitions {
-			cut.partitions[i].NIC = &c.node.NICs[c.fastest[i%len(c.fastest)]]
+	result := &nodeResult{partitions: slices.Repeat([]Partition{whole}, running)}
+
+	// No device is nearer to one locale than to another, so they take turns.
+	p.giveNICs(result, takeTurns(running, len(p.nics), 1))
+	if each, exact := p.request.gpusEach(); exact {
+		p.giveGPUs(result, takeTurns(running, len(p.gpus), each))
+	} else if len(p.gpus) > 0 {
+		for i := range result.partitions {
+			result.partitions[i].GPUs, result.partitions[i].GPUSharers = p.node.GPUs, running
 		}
 	}
-	return cut
+	return result
 }
 
-// exclusive gives every locale cores of its own.
-func (c *cutter) exclusive(running int) (*cutNode, error) {
+// planExactSize serves --cores-per-locale. Under --oversubscribe, locales that
+// do not fit share the partitions that do, evenly.
+func (p *nodePlanner) planExactSize(running int) (*nodeResult, error) {
+	size := p.request.CoresPerLocale
+	fit := len(p.usable) / size
+	switch {
+	case fit >= p.count:
+		return p.planExclusive(running)
+	case fit == 0 || !p.request.Oversubscribe || p.unit != unitShare:
+		return nil, fmt.Errorf("cannot give %s: that needs %d, and the node has %s; lower --cores-per-locale, or ask for fewer locales%s",
+			p.describeShares(size, "core"), p.count*size, p.describeCores(), p.kindHint())
+	}
+	distinct := p.tree(p.usable).split(min(fit, running), size)
+	parts := make([]coreList, running)
+	for i := range parts {
+		parts[i] = distinct[i*len(distinct)/running]
+	}
+	result := p.assemble(parts, p.assignGPUs(parts), p.assignDevices(parts, p.nics, 1))
+	result.unusedCores = len(p.usable) - len(distinct)*size
+	for i := range result.partitions {
+		result.partitions[i].Oversubscribed = running > len(distinct)
+		result.partitions[i].Threads = max(len(distinct)*size/running, 1)
+	}
+	return result, nil
+}
+
+// planExclusive gives every locale cores of its own.
+func (p *nodePlanner) planExclusive(running int) (*nodeResult, error) {
 	var parts []coreList
-	var owned []int
-	switch c.unit {
+	var gpus, nics [][]int // a suffix chooses its devices together with the cores
+	var err error
+	switch p.unit {
 	case unitShare:
-		parts = c.tree(c.usable).split(c.count, len(c.usable)/c.count)
+		parts = p.tree(p.usable).split(p.count, cmp.Or(p.request.CoresPerLocale, len(p.usable)/p.count))
 	case unitGPU:
-		parts, owned = c.aroundDevices(c.gpus, c.count)
+		each, _ := p.request.gpusEach()
+		parts, gpus, err = p.cutNearDevices(p.gpus, max(each, 1))
 	case unitNIC:
-		parts, owned = c.aroundDevices(c.nics, c.count)
+		parts, nics, err = p.cutNearDevices(p.nics, 1)
 	default:
-		parts = c.tree(c.usable).choose(c.objects(c.unit), c.count)
+		parts, err = p.cutObjects()
 	}
-	if parts == nil {
-		return nil, fmt.Errorf("cannot give %d locales a %s each and a core near it: too few of the node's %s are near one; "+
-			"ask for fewer, or drop the %s suffix", c.count, c.noun(), c.describeCores(), c.unit)
+	if err != nil {
+		return nil, err
 	}
-
-	// The devices that a suffix names were chosen with the cores.
-	handOut := func(u unit, devices []topology.CPUSet, each int) [][]int {
-		if c.unit == u {
-			return slices.Collect(slices.Chunk(owned, 1))
-		}
-		return c.handOut(parts, devices, each)
+	if gpus == nil {
+		gpus = p.assignGPUs(parts)
 	}
-	gpus := handOut(unitGPU, c.gpus, max(len(c.gpus)/c.count, 1))
-	nics := handOut(unitNIC, c.nics, 1)
-	return c.assemble(parts[:running], gpus[:running], nics[:running]), nil
+	if nics == nil {
+		nics = p.assignDevices(parts, p.nics, 1)
+	}
+	return p.assemble(parts[:running], gpus[:running], nics[:running]), nil
 }
 
-func (c *cutter) assemble(parts []coreList, gpus, nics [][]int) *cutNode {
-	cut := &cutNode{node: c.node, partitions: make([]Partition, len(parts)), unusedCores: len(c.usable), unusedGPUs: len(c.gpus)}
-	sharers := make([]int, len(c.gpus))
+func (p *nodePlanner) assignGPUs(parts []coreList) [][]int {
+	each, exact := p.request.gpusEach()
+	if !exact {
+		each = max(len(p.gpus)/len(parts), 1)
+	}
+	// assignDevices could give a partition the same shared GPU twice.
+	if each > 1 && each*len(parts) > len(p.gpus) {
+		return takeTurns(len(parts), len(p.gpus), each)
+	}
+	return p.assignDevices(parts, p.gpus, each)
+}
+
+func (p *nodePlanner) assemble(parts []coreList, gpus, nics [][]int) *nodeResult {
+	result := &nodeResult{partitions: make([]Partition, len(parts)), unusedCores: len(p.usable)}
+	for i, cores := range parts {
+		result.partitions[i] = p.partition(cores)
+		result.unusedCores -= len(cores)
+	}
+	p.giveGPUs(result, gpus)
+	p.giveNICs(result, nics)
+	return result
+}
+
+func (p *nodePlanner) giveGPUs(result *nodeResult, gpus [][]int) {
+	result.unusedGPUs = len(p.gpus)
+	sharers := make([]int, len(p.gpus))
 	for _, gpu := range slices.Concat(gpus...) {
 		if sharers[gpu]++; sharers[gpu] == 1 {
-			cut.unusedGPUs--
+			result.unusedGPUs--
 		}
 	}
-	for i, cores := range parts {
-		p := c.partition(cores)
-		cut.unusedCores -= len(cores)
-		for _, gpu := range gpus[i] {
-			p.GPUs, p.GPUSharers = append(p.GPUs, c.node.GPUs[gpu]), sharers[gpu]
+	for i, owned := range gpus {
+		part := &result.partitions[i]
+		for _, gpu := range owned {
+			part.GPUs, part.GPUSharers = append(part.GPUs, p.node.GPUs[gpu]), max(part.GPUSharers, sharers[gpu])
 		}
-		if len(nics[i]) > 0 {
-			p.NIC = &c.node.NICs[c.fastest[nics[i][0]]]
-		}
-		cut.partitions[i] = p
 	}
-	return cut
+}
+
+func (p *nodePlanner) giveNICs(result *nodeResult, nics [][]int) {
+	for i, owned := range nics {
+		if len(owned) > 0 {
+			result.partitions[i].NIC = &p.node.NICs[p.fastest[owned[0]]]
+		}
+	}
+}
+
+func (p *nodePlanner) checkGPUCount() error {
+	each, _ := p.request.gpusEach()
+	if each*p.count <= len(p.gpus) || p.request.Oversubscribe && each <= len(p.gpus) {
+		return nil
+	}
+	return fmt.Errorf("cannot give %s: that needs %d, and the node has %s; ask for fewer locales, or lower or drop --gpus-per-locale",
+		p.describeShares(each, "GPU"), p.count*each, counted(len(p.gpus), "GPU", "GPUs"))
+}
+
+// describeShares writes "4 locales 2 cores each".
+func (p *nodePlanner) describeShares(each int, noun string) string {
+	if p.count == 1 {
+		return "1 locale " + counted(each, noun, noun+"s")
+	}
+	return fmt.Sprintf("%d locales %s each", p.count, counted(each, noun, noun+"s"))
+}
+
+func (p *nodePlanner) describeCores() string {
+	noun := "core"
+	if p.request.SMT == SMTSplit {
+		noun = "thread"
+	}
+	if p.oneKind {
+		noun = string(p.node.Cores[p.usable[0]].Kind) + " " + noun
+	}
+	if p.request.ReserveCores > 0 {
+		return counted(len(p.usable), noun, noun+"s") + " left after --reserve-cores"
+	}
+	return counted(len(p.usable), noun, noun+"s")
+}
+
+func (p *nodePlanner) kindHint() string {
+	if !p.oneKind {
+		return ""
+	}
+	return fmt.Sprintf(" (--core-kind all uses all %d cores)", len(p.node.Cores))
 }

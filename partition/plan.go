@@ -4,6 +4,7 @@ package partition
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/golaunch/golaunch/topology"
 )
@@ -14,14 +15,17 @@ type Plan struct {
 	Nodes    []NodePlan
 	Locales  int
 	Warnings []string
+	SMT      SMT
 }
 
 // NodePlan is one node's part of a plan.
 type NodePlan struct {
 	Topology   *topology.Node
-	FirstID    int         // IDs[0]; in block order the others follow it
-	IDs        []int       // the locale in each partition, ascending
-	Partitions []Partition // only those with a locale
+	FirstID    int             // IDs[0]; in block order the others follow it
+	IDs        []int           // the locale in each partition, ascending
+	Partitions []Partition     // only those with a locale
+	Reserved   topology.CPUSet // the cores left to the system
+	Held       Held            // what was left to other jobs
 }
 
 // Partition is the slice of a node that one locale owns.
@@ -35,6 +39,15 @@ type Partition struct {
 	Oversubscribed bool
 }
 
+// Held is what other jobs have of one node.
+type Held struct {
+	CPUs topology.CPUSet
+	GPUs []int // indexes into the node's GPUs
+}
+
+// IsEmpty reports whether nothing is held.
+func (h Held) IsEmpty() bool { return h.CPUs.IsEmpty() && len(h.GPUs) == 0 }
+
 // NodeError says why one node cannot be planned.
 type NodeError struct {
 	Node int // index into the nodes given to Make
@@ -45,58 +58,92 @@ func (e *NodeError) Error() string { return fmt.Sprintf("node %d: %v", e.Node, e
 
 func (e *NodeError) Unwrap() error { return e.Err }
 
-// Make plans a job. It takes the topology of each node that the job uses, so
-// len(nodes) is r.Nodes(atHand). Nodes of one shape are planned once, even if
-// their devices' names differ. A failure that one node causes is a *NodeError.
-func Make(r Request, atHand int, nodes []*topology.Node) (*Plan, error) {
-	l, err := r.layout(atHand)
+// Make plans a job on hosts that have no slots and no other jobs. It takes the
+// topology of each node that the job uses, so len(nodes) is r.Nodes(availableNodes).
+func Make(r Request, availableNodes int, nodes []*topology.Node) (*Plan, error) {
+	l, err := r.Layout(make([]Host, max(availableNodes, 0)))
 	if err != nil {
 		return nil, err
 	}
-	if len(nodes) != l.nodes {
-		return nil, fmt.Errorf("the job uses %d nodes, but %d topologies were given", l.nodes, len(nodes))
+	return l.Plan(nodes, nil)
+}
+
+// Plan cuts the layout's nodes into partitions. held is nil, or says for each
+// node what to leave alone. Nodes of one shape are planned once, even if their
+// devices' names differ. A failure that one node causes is a *NodeError.
+func (l *Layout) Plan(nodes []*topology.Node, held []Held) (*Plan, error) {
+	if held == nil {
+		held = make([]Held, len(nodes))
+	}
+	if len(nodes) != l.Nodes() || len(held) != len(nodes) {
+		return nil, fmt.Errorf("the job uses %d nodes, but %d topologies were given", l.Nodes(), min(len(nodes), len(held)))
 	}
 
 	type key struct {
-		shape   *topology.Node
-		running int
+		shape    *topology.Node
+		count    nodeCount
+		heldCPUs topology.CPUSet
+		heldGPUs string
 	}
 	var shapes shapeIndex
-	planned := map[key]*cutNode{}
-	plan := &Plan{Nodes: make([]NodePlan, len(nodes))}
-	var waste wasteTally
+	var tally unusedTally
+	planned := map[key]*nodeResult{}
+	plan := &Plan{Nodes: make([]NodePlan, len(nodes)), SMT: l.request.SMT}
 	for i, node := range nodes {
-		k := key{shapes.first(node), l.perNode}
-		if l.locales > 0 {
-			k.running = min(l.perNode, l.locales-plan.Locales)
-		}
-		cut := planned[k]
-		if cut == nil {
-			if cut, err = planNode(node, r, l, k.running); err != nil {
+		k := key{shapes.first(node), l.counts[i], held[i].CPUs, fmt.Sprint(held[i].GPUs)}
+		result := planned[k]
+		if result == nil {
+			var err error
+			if result, err = planNode(node, l.Node(i), held[i]); err != nil {
 				return nil, &NodeError{Node: i, Err: err}
 			}
-			planned[k] = cut
+			planned[k] = result
 		}
-		plan.Nodes[i] = NodePlan{Topology: node, FirstID: plan.Locales, Partitions: cut.partitionsOn(node)}
-		if plan.Locales += len(cut.partitions); plan.Locales > MaxLocales {
-			return nil, fmt.Errorf("-nl %s gives more locales than the limit of %d", r.Shape, MaxLocales)
+		plan.Nodes[i] = NodePlan{Topology: node, Partitions: result.partitionsOn(node), Reserved: result.reserved, Held: held[i]}
+		if plan.Locales += len(result.partitions); plan.Locales > MaxLocales {
+			return nil, fmt.Errorf("-nl %s gives more locales than the limit of %d", l.request.Shape, MaxLocales)
 		}
-		waste.add(i, cut)
+		tally.add(i, result)
 	}
-	plan.number()
-	plan.Warnings = waste.warnings(len(nodes), atHand)
+	warnings, err := l.checkSlots(func(node int) int { return len(plan.Nodes[node].Partitions) })
+	if err != nil {
+		return nil, err
+	}
+	plan.Warnings = slices.Concat(warnings, tally.warnings(len(nodes), len(l.hosts)))
+	l.number(plan)
 	return plan, nil
 }
 
 // number gives every partition its locale ID.
-func (p *Plan) number() {
-	ids := make([]int, p.Locales)
-	for i := range ids {
-		ids[i] = i
+func (l *Layout) number(plan *Plan) {
+	nodeOf := l.nodeOf
+	switch {
+	case nodeOf != nil:
+	case l.request.Order == CyclicOrder:
+		nodeOf = cyclicOrder(plan)
+	default:
+		for node, n := range plan.Nodes {
+			nodeOf = append(nodeOf, slices.Repeat([]int{node}, len(n.Partitions))...)
+		}
 	}
-	for i := range p.Nodes {
-		node := &p.Nodes[i]
-		end := node.FirstID + len(node.Partitions)
-		node.IDs = ids[node.FirstID:end:end]
+	for id, node := range nodeOf {
+		n := &plan.Nodes[node]
+		if n.IDs == nil {
+			n.FirstID, n.IDs = id, make([]int, 0, len(n.Partitions))
+		}
+		n.IDs = append(n.IDs, id)
 	}
+}
+
+// cyclicOrder returns each locale's node when the nodes take turns until they are full.
+func cyclicOrder(plan *Plan) (nodeOf []int) {
+	open := make([]int, len(plan.Nodes))
+	for node := range open {
+		open[node] = node
+	}
+	for round := 1; len(open) > 0; round++ {
+		nodeOf = append(nodeOf, open...)
+		open = slices.DeleteFunc(open, func(node int) bool { return len(plan.Nodes[node].Partitions) == round })
+	}
+	return nodeOf
 }

@@ -31,12 +31,12 @@ func shape(text string) Shape {
 }
 
 // planOn plans on as many copies of a node as the request uses.
-func planOn(node *topology.Node, r Request, atHand int) (*Plan, error) {
-	count, err := r.Nodes(atHand)
+func planOn(node *topology.Node, r Request, availableNodes int) (*Plan, error) {
+	count, err := r.Nodes(availableNodes)
 	if err != nil {
 		return nil, err
 	}
-	return Make(r, atHand, slices.Repeat([]*topology.Node{node}, count))
+	return Make(r, availableNodes, slices.Repeat([]*topology.Node{node}, count))
 }
 
 // outline writes each locale as CPUS, *THREADS if oversubscribed, gINDEX and
@@ -68,7 +68,7 @@ func TestPlans(t *testing.T) {
 	for _, test := range []struct {
 		name, source   string
 		request        Request
-		atHand         int
+		availableNodes int
 		want, warnings string
 	}{
 		{"no -nl", twoSockets, Request{}, 2, "0-7 | 0-7", ""},
@@ -77,7 +77,7 @@ func TestPlans(t *testing.T) {
 		{"sockets inside NUMA domains", "numa:2 pack:2 core:2", Request{Shape: shape("1x2s")}, 0, "0-1; 4-5", "4 cores are unused"},
 		{"remainder node", twoSockets, Request{Shape: shape("3"), PerNode: new(2)}, 0, "0-3; 4-7 | 0-3", "4 cores are unused on node 1"},
 		{"spare nodes", "core:2", Request{Shape: shape("6")}, 5, "0; 1 | 0; 1 | 0; 1", "2 nodes are unused"},
-		{"waste on each node", "core:3", Request{Shape: shape("2x"), PerNode: new(2)}, 0, "0; 1 | 0; 1", "1 core is unused on each of 2 nodes, 2 in all"},
+		{"tally on each node", "core:3", Request{Shape: shape("2x"), PerNode: new(2)}, 0, "0; 1 | 0; 1", "1 core is unused on each of 2 nodes, 2 in all"},
 		{"the shape overrides the flag", "core:2", Request{Shape: shape("1x2"), PerNode: new(0)}, 0, "0; 1", ""},
 		{"no co-locales", "core:4", Request{Shape: shape("3"), PerNode: new(0)}, 2, "0-3*2; 0-3*2 | 0-3", ""},
 		{"no co-locales, by nodes", "core:4", Request{Shape: shape("2x"), PerNode: new(0)}, 0, "0-3 | 0-3", ""},
@@ -94,7 +94,7 @@ func TestPlans(t *testing.T) {
 			"20 cores are unused on node 1; 2 GPUs are unused on node 1",
 		},
 	} {
-		plan, err := planOn(load(t, test.source), test.request, test.atHand)
+		plan, err := planOn(load(t, test.source), test.request, test.availableNodes)
 		if err != nil {
 			t.Errorf("%s: %v", test.name, err)
 			continue
@@ -120,10 +120,10 @@ func TestImpossiblePlans(t *testing.T) {
 	farGPUs.GPUs = slices.Repeat([]topology.GPU{{CPUs: topology.NewCPUSet(0)}}, 2)
 	large := load(t, "eight-gpus.json")
 	for _, test := range []struct {
-		node    *topology.Node
-		request Request
-		atHand  int
-		want    string
+		node           *topology.Node
+		request        Request
+		availableNodes int
+		want           string
 	}{
 		{large, Request{Shape: shape("1x129")}, 0, "129 locales a core each: the node has 128 cores; ask for fewer, or share them with --oversubscribe"},
 		{large, Request{Shape: shape("2"), PerNode: new(129)}, 0, "128 cores"},
@@ -145,7 +145,7 @@ func TestImpossiblePlans(t *testing.T) {
 		{large, Request{Shape: shape("65536xcore")}, 0, "limit of 1048576"},
 		{load(t, "core:8193"), Request{Shape: shape("1xcore")}, 0, "limit of 8192"},
 	} {
-		if _, err := planOn(test.node, test.request, test.atHand); err == nil || !strings.Contains(err.Error(), test.want) {
+		if _, err := planOn(test.node, test.request, test.availableNodes); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("-nl %s: got %v; want an error with %q", test.request.Shape, err, test.want)
 		}
 	}

@@ -160,8 +160,8 @@ func penalty(node *topology.Node, part, device topology.CPUSet) int {
 	return 10101
 }
 
-// checkHandOut compares a hand-out with every even one.
-func checkHandOut(t *rapid.T, node *topology.Node, parts []Partition, devices []topology.CPUSet, given [][]int, each int) {
+// checkAssignment compares a assignment with every even one.
+func checkAssignment(t *rapid.T, node *topology.Node, parts []Partition, devices []topology.CPUSet, given [][]int, each int) {
 	if len(devices) == 0 {
 		return
 	}
@@ -198,11 +198,11 @@ func checkHandOut(t *rapid.T, node *topology.Node, parts []Partition, devices []
 		}
 	}
 	if try(0, 0); got != best {
-		t.Fatalf("the hand-out's penalty is %d; %d is possible", got, best)
+		t.Fatalf("the assignment's penalty is %d; %d is possible", got, best)
 	}
 }
 
-func TestHandOutsMatchBruteForce(t *testing.T) {
+func TestAssignmentsMatchBruteForce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		node := randomNode(t, true, 6)
 		count := rapid.IntRange(1, min(len(node.Cores), 7)).Draw(t, "locales")
@@ -223,8 +223,8 @@ func TestHandOutsMatchBruteForce(t *testing.T) {
 				givenNICs[i] = []int{slices.Index(node.NICs, *p.NIC)}
 			}
 		}
-		checkHandOut(t, node, parts, gpus, givenGPUs, max(len(gpus)/count, 1))
-		checkHandOut(t, node, parts, nics, givenNICs, 1)
+		checkAssignment(t, node, parts, gpus, givenGPUs, max(len(gpus)/count, 1))
+		checkAssignment(t, node, parts, nics, givenNICs, 1)
 	})
 }
 

@@ -1,9 +1,10 @@
 package partition
 
 import (
-	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/golaunch/golaunch/topology"
 )
 
 // CoreKind selects the cores of a hybrid CPU that locales run on.
@@ -37,6 +38,26 @@ func (k CoreKind) String() string {
 	return "performance"
 }
 
+// SMT says what becomes of a core's hardware threads.
+type SMT int
+
+// The zero SMT is the default.
+const (
+	SMTWhole SMT = iota // all go to the core's owner
+	SMTOff              // only the first is used
+	SMTSplit            // each counts as a core
+)
+
+// Order is how locales are numbered over the nodes.
+type Order int
+
+// The zero Order is the default.
+const (
+	DefaultOrder Order = iota // the scheduler's, if it has placed the locales; else BlockOrder
+	BlockOrder                // node by node
+	CyclicOrder               // one to each node in turn
+)
+
 // Request is what the user asked for.
 type Request struct {
 	Shape Shape
@@ -45,80 +66,41 @@ type Request struct {
 	PerNode       *int
 	Oversubscribe bool
 	CoreKind      CoreKind
+
+	// CoresPerLocale, unless 0, is the exact size of each partition.
+	CoresPerLocale int
+	// GPUsPerLocale, unless nil, is the exact number of GPUs in each partition.
+	GPUsPerLocale *int
+	// ReserveCores is how many cores of each node are left to the system.
+	ReserveCores int
+	SMT          SMT
+	Order        Order
 }
 
-// layout is a request resolved against the nodes at hand.
-type layout struct {
-	nodes    int
-	locales  int  // 0 when each node's topology decides
-	perNode  int  // L; 0 when each node's topology decides
-	inferred bool // the user did not give L
-	share    bool // locales that meet on a node share it
+// Partial reports whether the request is for part of a node, so that other
+// jobs can run beside it.
+func (r Request) Partial() bool {
+	return r.CoresPerLocale > 0 || r.GPUsPerLocale != nil || r.Shape.unit != unitShare && r.Shape.perNode > 0 && !r.Oversubscribe
 }
 
-// Nodes returns how many of the nodes at hand the job uses. With atHand 0,
-// there are as many as the shape asks for: one, for a bare count with no
-// locales per node.
-func (r Request) Nodes(atHand int) (int, error) {
-	l, err := r.layout(atHand)
-	return l.nodes, err
+// gpusEach returns GPUsPerLocale, and whether it is set.
+func (r Request) gpusEach() (count int, exact bool) {
+	if r.GPUsPerLocale == nil {
+		return 0, false
+	}
+	return *r.GPUsPerLocale, true
 }
 
-func (r Request) layout(atHand int) (layout, error) {
-	l := layout{share: r.Oversubscribe}
-	if r.PerNode != nil && r.Shape.perNode == 0 && r.Shape.unit == unitShare {
-		if *r.PerNode < 0 {
-			return layout{}, fmt.Errorf("locales per node must be 0 or more, not %d", *r.PerNode)
-		}
-		if *r.PerNode > MaxLocalesPerNode {
-			return layout{}, tooMany(*r.PerNode, "locales on one node", MaxLocalesPerNode)
-		}
-		l.perNode = *r.PerNode
-		l.share = l.share || l.perNode == 0
+// check refuses what no node could satisfy.
+func (r Request) check() error {
+	gpus, exact := r.gpusEach()
+	switch least, most := min(r.CoresPerLocale, gpus, r.ReserveCores), max(r.CoresPerLocale, gpus, r.ReserveCores); {
+	case least < 0 || most > topology.MaxCPUs:
+		return fmt.Errorf("the cores and GPUs per locale, and the reserved cores, must each be from 0 to %d", topology.MaxCPUs)
+	case exact && gpus == 0 && r.Shape.unit == unitGPU:
+		return fmt.Errorf("-nl %s gives each locale a GPU, and --gpus-per-locale 0 hides them all; drop one of the two", r.Shape)
 	}
-
-	if r.Shape.nodes == 0 {
-		l.locales = r.Shape.locales
-		if r.Shape.IsZero() {
-			l.locales = max(atHand, 1)
-		}
-		if l.perNode == 0 {
-			l.perNode, l.inferred = ceilDiv(l.locales, max(atHand, 1)), true
-		}
-		l.nodes = ceilDiv(l.locales, l.perNode)
-	} else {
-		switch {
-		case r.Shape.perNode > 0 || r.Shape.unit != unitShare:
-			l.perNode = r.Shape.perNode
-		case r.PerNode == nil:
-			return layout{}, errors.New("-nl " + r.Shape.String() + " does not say how many locales each node runs; " +
-				"add the number, as in " + r.Shape.String() + "4, or set --locales-per-node or CHPL_RT_LOCALES_PER_NODE")
-		case l.perNode == 0:
-			l.perNode = 1 // no co-locales
-		}
-		l.nodes, l.locales = r.Shape.nodes, r.Shape.nodes*l.perNode
-	}
-
-	switch {
-	case l.locales > MaxLocales:
-		return layout{}, tooMany(l.locales, "locales", MaxLocales)
-	case l.perNode > MaxLocalesPerNode:
-		return layout{}, fmt.Errorf("%w; use more nodes", tooMany(l.perNode, "locales on one node", MaxLocalesPerNode))
-	case l.nodes > MaxNodes:
-		return layout{}, tooMany(l.nodes, "nodes", MaxNodes)
-	case atHand > 0 && l.nodes > atHand:
-		return layout{}, fmt.Errorf("-nl %s%s needs %d nodes, but only %s at hand; ask for fewer, or add nodes with --hosts or Slurm",
-			r.Shape, r.perNodeNote(l), l.nodes, counted(atHand, "is", "are"))
-	}
-	return l, nil
-}
-
-// perNodeNote explains a node count that the shape alone does not show.
-func (r Request) perNodeNote(l layout) string {
-	if r.Shape.nodes > 0 {
-		return ""
-	}
-	return " at " + counted(l.perNode, "locale", "locales") + " per node"
+	return nil
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -59,12 +59,12 @@ func nicShape(nic topology.NIC) topology.NIC {
 	return topology.NIC{CPUs: nic.CPUs, Class: nic.Class, Speed: nic.Speed, Down: nic.Down}
 }
 
-// partitionsOn returns the cut's partitions with the devices of another node of its shape.
-func (c *cutNode) partitionsOn(node *topology.Node) []Partition {
-	if slices.Equal(node.GPUs, c.node.GPUs) && slices.Equal(node.NICs, c.node.NICs) {
-		return c.partitions
+// partitionsOn returns the planned partitions with the devices of another node of its shape.
+func (r *nodeResult) partitionsOn(node *topology.Node) []Partition {
+	if slices.Equal(node.GPUs, r.node.GPUs) && slices.Equal(node.NICs, r.node.NICs) {
+		return r.partitions
 	}
-	partitions := slices.Clone(c.partitions)
+	partitions := slices.Clone(r.partitions)
 	for i := range partitions {
 		part := &partitions[i]
 		if len(part.GPUs) == len(node.GPUs) {
@@ -72,11 +72,11 @@ func (c *cutNode) partitionsOn(node *topology.Node) []Partition {
 		} else {
 			part.GPUs = slices.Clone(part.GPUs)
 			for g, gpu := range part.GPUs {
-				part.GPUs[g] = node.GPUs[slices.Index(c.node.GPUs, gpu)]
+				part.GPUs[g] = node.GPUs[slices.Index(r.node.GPUs, gpu)]
 			}
 		}
 		if part.NIC != nil {
-			part.NIC = &node.NICs[slices.Index(c.node.NICs, *part.NIC)]
+			part.NIC = &node.NICs[slices.Index(r.node.NICs, *part.NIC)]
 		}
 	}
 	return partitions

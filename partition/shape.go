@@ -34,10 +34,11 @@ type Shape struct {
 	nodes   int // before the x
 	perNode int // after the x; 0 if left out
 	unit    unit
+	slots   bool // one locale for each slot of the hosts
 }
 
-// ParseShape reads "8", "2x4", "2x", "2x4numa" or "2xgpu". Letter case and
-// surrounding spaces do not matter.
+// ParseShape reads "8", "2x4", "2x", "2x4numa", "2xgpu" or "slots". Letter case
+// and surrounding spaces do not matter.
 func ParseShape(text string) (Shape, error) {
 	shape, err := parseShape(strings.ToLower(strings.TrimSpace(text)))
 	if err != nil {
@@ -47,7 +48,10 @@ func ParseShape(text string) (Shape, error) {
 }
 
 func parseShape(text string) (shape Shape, err error) {
-	const forms = "write LOCALES (8), NODESxLOCALES (2x4) or NODESx[LOCALES]SUFFIX (2x4numa, 2xgpu)"
+	const forms = "write LOCALES (8), NODESxLOCALES (2x4), NODESx[LOCALES]SUFFIX (2x4numa, 2xgpu) or slots"
+	if text == "slots" {
+		return Shape{slots: true}, nil
+	}
 	first, rest := cutDigits(text)
 	if first == "" {
 		return Shape{}, fmt.Errorf("it must start with a positive whole number; %s", forms)
@@ -145,11 +149,30 @@ func guessUnit(suffix string) (unit, bool) {
 // IsZero reports whether -nl was absent.
 func (s Shape) IsZero() bool { return s == Shape{} }
 
+// IsSlots reports whether the shape is "slots".
+func (s Shape) IsSlots() bool { return s.slots }
+
+// Count returns the locales of a bare count, such as "8", and 0 for any other shape.
+func (s Shape) Count() int { return s.locales }
+
+// MarshalText returns the shape as String does.
+func (s Shape) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (s *Shape) UnmarshalText(text []byte) (err error) {
+	if *s = (Shape{}); len(text) > 0 {
+		*s, err = ParseShape(string(text))
+	}
+	return err
+}
+
 // String returns the shape in a form that ParseShape reads, or "" for the zero Shape.
 func (s Shape) String() string {
 	switch {
 	case s.IsZero():
 		return ""
+	case s.slots:
+		return "slots"
 	case s.nodes == 0:
 		return strconv.Itoa(s.locales)
 	case s.perNode == 0:

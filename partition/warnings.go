@@ -5,22 +5,22 @@ import (
 	"fmt"
 )
 
-// wasteTally turns what every node leaves unused into one warning of each sort.
-type wasteTally struct {
-	cores, gpus unusedCount
-	crowded     string // the first node's warning that its locales do not fit
+// unusedTally turns what every node leaves unused into one warning of each sort.
+type unusedTally struct {
+	cores, gpus    unusedCount
+	oversubscribed string // the first node's warning that its locales do not fit
 }
 
-func (w *wasteTally) add(node int, cut *cutNode) {
-	w.cores.add(node, cut.unusedCores)
-	w.gpus.add(node, cut.unusedGPUs)
-	w.crowded = cmp.Or(w.crowded, cut.crowded)
+func (w *unusedTally) add(node int, result *nodeResult) {
+	w.cores.add(node, result.unusedCores)
+	w.gpus.add(node, result.unusedGPUs)
+	w.oversubscribed = cmp.Or(w.oversubscribed, result.oversubscribed)
 }
 
-func (w *wasteTally) warnings(nodes, atHand int) []string {
+func (w *unusedTally) warnings(nodes, availableNodes int) []string {
 	var warnings []string
-	if w.crowded != "" {
-		warnings = append(warnings, w.crowded)
+	if w.oversubscribed != "" {
+		warnings = append(warnings, w.oversubscribed)
 	}
 	if w.cores.total > 0 {
 		warnings = append(warnings, w.cores.warning("core", nodes))
@@ -28,8 +28,8 @@ func (w *wasteTally) warnings(nodes, atHand int) []string {
 	if w.gpus.total > 0 {
 		warnings = append(warnings, w.gpus.warning("GPU", nodes))
 	}
-	if atHand > nodes {
-		warnings = append(warnings, unused(atHand-nodes, "node"))
+	if availableNodes > nodes {
+		warnings = append(warnings, unused(availableNodes-nodes, "node"))
 	}
 	return warnings
 }

@@ -244,6 +244,15 @@ func (s CPUSet) Intersect(other CPUSet) CPUSet {
 	return trimmedSet(low, mask)
 }
 
+// Without returns the CPUs of s that are not in other.
+func (s CPUSet) Without(other CPUSet) CPUSet {
+	mask := []byte(s.mask)
+	for i := range mask {
+		mask[i] &^= other.byteAt(s.skip + i)
+	}
+	return trimmedSet(s.skip, mask)
+}
+
 // String returns the set as a Linux CPU list, such as "0-3,8".
 func (s CPUSet) String() string {
 	var list []byte

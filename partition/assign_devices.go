@@ -71,14 +71,14 @@ func (m *machine) distances(parts []coreList, device topology.CPUSet) []distance
 	return distances
 }
 
-// handOut gives every partition `each` of the devices, at the least total cost
-// among the hand-outs in which the devices' loads differ by at most one. It
+// assignDevices gives every partition `each` of the devices, at the least total cost
+// among the assignments in which the devices' loads differ by at most one. It
 // returns each partition's devices as ascending indexes.
 //
 // Devices with the same CPUs are interchangeable, and so are partitions at the
 // same distances. Solving for those groups keeps the problem small, and
 // dealing in order within them settles ties by PCI address.
-func (m *machine) handOut(parts []coreList, devices []topology.CPUSet, each int) [][]int {
+func (m *machine) assignDevices(parts []coreList, devices []topology.CPUSet, each int) [][]int {
 	given := make([][]int, len(parts))
 	if len(devices) == 0 {
 		return given
@@ -97,31 +97,31 @@ func (m *machine) handOut(parts []coreList, devices []topology.CPUSet, each int)
 	partGroups := groupEqual(keys)
 
 	seats := len(parts) * each
-	problem := newTransport(deviceGroups, seats/len(devices), seats%len(devices) > 0)
+	problem := newMinCostFlow(deviceGroups, seats/len(devices), seats%len(devices) > 0)
 	for _, group := range partGroups {
-		problem.serve(rows[group[0]], len(group)*each)
+		problem.addRow(rows[group[0]], len(group)*each)
 	}
-	problem.evenOut()
+	problem.balanceLoads()
 
 	// First decide which groups each partition draws on, then which of their devices.
-	takers := make([][]int, len(deviceGroups))
+	users := make([][]int, len(deviceGroups))
 	for row, shipments := range problem.shipments() {
 		seat := 0
 		for _, s := range shipments {
 			for range s.amount {
-				takers[s.to] = append(takers[s.to], partGroups[row][seat/each])
+				users[s.to] = append(users[s.to], partGroups[row][seat/each])
 				seat++
 			}
 		}
 	}
 	for g, group := range deviceGroups {
-		slices.Sort(takers[g])
+		slices.Sort(users[g])
 		for i, device := range group {
-			load := ceilDiv(len(takers[g]), len(group)-i)
-			for _, part := range takers[g][:load] {
+			load := ceilDiv(len(users[g]), len(group)-i)
+			for _, part := range users[g][:load] {
 				given[part] = append(given[part], device)
 			}
-			takers[g] = takers[g][load:]
+			users[g] = users[g][load:]
 		}
 	}
 	for _, owned := range given {
@@ -143,4 +143,16 @@ func groupEqual[T comparable](values []T) [][]int {
 		groups[g] = append(groups[g], i)
 	}
 	return groups
+}
+
+// takeTurns gives every partition the next `each` devices, going round.
+func takeTurns(partitions, devices, each int) [][]int {
+	given := make([][]int, partitions)
+	for i := range given {
+		for turn := range min(each, devices) {
+			given[i] = append(given[i], (i*each+turn)%devices)
+		}
+		slices.Sort(given[i])
+	}
+	return given
 }
