@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -26,6 +27,40 @@ func (root machineRoot) hasNVIDIADriver() bool {
 	return root.exists("/dev/nvidiactl") || root.exists(nvidiaDriver)
 }
 
+// startNVIDIA begins to list the NVIDIA GPUs, since NVML takes far longer than
+// the rest of a probe. The function that it returns gives the answer.
+func (root machineRoot) startNVIDIA(ctx context.Context, options ProbeOptions) func(onBus []GPU) (gpus []GPU, warnings []string) {
+	if list, set := options.Getenv(cudaVisible); set && list == "" {
+		return func([]GPU) ([]GPU, []string) { return nil, nil }
+	}
+	driver := root.hasNVIDIADriver()
+	if driver && options.Quick && !options.Describe {
+		if gpus, certain := root.nvidiaGPUsBeyondDoubt(); certain {
+			return func([]GPU) ([]GPU, []string) { return gpus, nil }
+		}
+	}
+	nvml := sync.OnceValues(func() (nvmlAnswer, error) { return askNVML(ctx) })
+	if driver {
+		go func() { _, _ = nvml() }()
+	}
+	return func(onBus []GPU) ([]GPU, []string) {
+		onBus = slices.DeleteFunc(slices.Clone(onBus), func(gpu GPU) bool { return gpu.Vendor != NVIDIA })
+		if !driver && len(onBus) == 0 { // NVML can load a driver that is not loaded yet
+			return nil, nil
+		}
+		answer, err := nvml()
+		if err == nil {
+			return answer.gpus, answer.warnings
+		}
+		gpus := root.nvidiaGPUsWithoutNVML(onBus)
+		outcome := "taking NVIDIA GPUs from the kernel, which does not show MIG instances"
+		if len(gpus) == 0 {
+			outcome = "no NVIDIA GPU is handed out"
+		}
+		return gpus, []string{fmt.Sprintf("%v; %s", err, outcome)}
+	}
+}
+
 func findNVMLHelper() (string, error) {
 	if self, err := os.Executable(); err == nil {
 		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), nvmlHelper)); err == nil {
@@ -39,11 +74,16 @@ func findNVMLHelper() (string, error) {
 	return path, nil
 }
 
+type nvmlAnswer struct {
+	gpus     []GPU
+	warnings []string // about GPUs that were left out
+}
+
 // askNVML runs the helper, which keeps cgo and the driver's library out of this process.
-func askNVML(ctx context.Context) ([]GPU, error) {
+func askNVML(ctx context.Context) (nvmlAnswer, error) {
 	path, err := findNVMLHelper()
 	if err != nil {
-		return nil, err
+		return nvmlAnswer{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, nvmlTimeout)
 	defer cancel()
@@ -53,7 +93,7 @@ func askNVML(ctx context.Context) ([]GPU, error) {
 	helper.WaitDelay = time.Second
 	output, err := helper.Output()
 	if ctx.Err() != nil {
-		return nil, fmt.Errorf("%s did not answer in time", nvmlHelper)
+		return nvmlAnswer{}, fmt.Errorf("%s did not answer in time", nvmlHelper)
 	}
 	if err != nil {
 		cause := err.Error()
@@ -61,66 +101,24 @@ func askNVML(ctx context.Context) ([]GPU, error) {
 			line, _, _ := strings.Cut(strings.TrimSpace(string(exit.Stderr)), "\n")
 			cause = cmp.Or(strings.TrimPrefix(line, nvmlHelper+": "), cause)
 		}
-		return nil, fmt.Errorf("%s failed: %.200s", nvmlHelper, printable(cause))
+		return nvmlAnswer{}, fmt.Errorf("%s failed: %.200s", nvmlHelper, printable(cause))
 	}
 
-	var answer struct{ GPUs []savedGPU }
+	var answer struct {
+		GPUs     []savedGPU
+		Warnings []string
+	}
 	if err := json.Unmarshal(output, &answer); err != nil {
-		return nil, fmt.Errorf("%s gave a bad answer: %w", nvmlHelper, err)
+		return nvmlAnswer{}, fmt.Errorf("%s gave a bad answer: %w", nvmlHelper, err)
 	}
 	gpus := make([]GPU, len(answer.GPUs))
 	for i, listed := range answer.GPUs {
 		if gpus[i], err = listed.gpu(); err != nil {
-			return nil, fmt.Errorf("%s gave a bad answer: %w", nvmlHelper, err)
+			return nvmlAnswer{}, fmt.Errorf("%s gave a bad answer: %w", nvmlHelper, err)
 		}
 	}
-	return gpus, nil
-}
-
-// addDriverInformation adds what the NVIDIA kernel driver says of a GPU, and
-// returns its device file, or "" if the driver does not list it.
-func (root machineRoot) addDriverInformation(gpu *GPU) (device string) {
-	for line := range strings.Lines(root.read(nvidiaDriver + "/gpus/" + gpu.PCI + "/information")) {
-		name, value, _ := strings.Cut(line, ":")
-		switch value = strings.TrimSpace(value); {
-		case strings.Contains(value, "?"), value == "Unknown": // the GPU is not initialised yet
-		case name == "Model":
-			gpu.Model = value
-		case name == "GPU UUID" && checkUUID(value) == nil:
-			gpu.UUID = value
-		case name == "Device Minor" && isDigits(value):
-			device = "/dev/nvidia" + value
-		}
+	for i, warning := range answer.Warnings {
+		answer.Warnings[i] = printable(warning)
 	}
-	return device
-}
-
-// nvidiaGPUsWithoutNVML returns the GPUs that the kernel driver lists and this
-// process may use. A sandbox may hide that list; then the PCI bus stands in,
-// provided that none of its GPUs is withheld.
-func (root machineRoot) nvidiaGPUsWithoutNVML(onBus []GPU) []GPU {
-	var gpus []GPU
-	listed := false
-	for _, entry := range root.names(nvidiaDriver + "/gpus") {
-		address, err := parsePCIAddress(entry)
-		if err != nil {
-			continue
-		}
-		gpu := GPU{PCI: address, Vendor: NVIDIA}
-		if device := root.addDriverInformation(&gpu); device != "" {
-			if listed = true; root.mayUse(device) {
-				gpus = append(gpus, gpu)
-			}
-		}
-	}
-	if !listed {
-		usable := slices.DeleteFunc(root.numbered("/dev", "nvidia"), func(minor int) bool {
-			return !root.mayUse(fmt.Sprintf("/dev/nvidia%d", minor))
-		})
-		if len(usable) >= len(onBus) {
-			gpus = onBus
-		}
-	}
-	numberGPUs(gpus)
-	return gpus
+	return nvmlAnswer{gpus, answer.Warnings}, nil
 }

@@ -4,16 +4,17 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
-	"sync"
 )
 
-// ProbeOptions adjusts Probe. The zero value suits a launch.
+// ProbeOptions adjusts Probe.
 type ProbeOptions struct {
 	// Getenv looks up the inherited visible-device lists; nil means os.LookupEnv.
 	Getenv func(string) (string, bool)
 	// Describe also fetches what only a person needs: the CPU model and PCI product names.
 	Describe bool
+	// Quick takes NVIDIA GPUs from the kernel's files where those leave no doubt,
+	// which saves starting NVML. Their Memory is then 0. Describe overrules it.
+	Quick bool
 }
 
 // Probe reads the running machine: the CPUs within this process's affinity,
@@ -31,14 +32,7 @@ func (root machineRoot) probe(ctx context.Context, allowed CPUSet, options Probe
 	if options.Getenv == nil {
 		options.Getenv = os.LookupEnv
 	}
-	list, set := options.Getenv(cudaVisible)
-	wantNVIDIA := !set || list != ""
-	nvml := sync.OnceValues(func() ([]GPU, error) { return askNVML(ctx) })
-	driver := wantNVIDIA && root.hasNVIDIADriver()
-	if driver {
-		// NVML takes far longer than all the rest, so it starts first. Its answer is read below.
-		go func() { _, _ = nvml() }()
-	}
+	finishNVIDIA := root.startNVIDIA(ctx, options)
 
 	s := root.surveyCPUs(allowed)
 	if options.Describe {
@@ -53,25 +47,13 @@ func (root machineRoot) probe(ctx context.Context, allowed CPUSet, options Probe
 	}
 	s.gpus = root.amdGPUs(onBus)
 
-	var warnings []string
-	onBus = slices.DeleteFunc(onBus, func(gpu GPU) bool { return gpu.Vendor != NVIDIA })
-	if driver || wantNVIDIA && len(onBus) > 0 { // NVML can load a driver that is not loaded yet
-		gpus, err := nvml()
-		if ctx.Err() != nil {
-			return nil, nil, context.Cause(ctx)
-		}
-		if err != nil {
-			gpus = root.nvidiaGPUsWithoutNVML(onBus)
-			outcome := "taking NVIDIA GPUs from the kernel, which does not show MIG instances"
-			if len(gpus) == 0 {
-				outcome = "no NVIDIA GPU is handed out"
-			}
-			warnings = append(warnings, fmt.Sprintf("%v; %s", err, outcome))
-		}
-		for _, gpu := range gpus {
-			gpu.CPUs = root.nearDevice(gpu.PCI)
-			s.gpus = append(s.gpus, gpu)
-		}
+	nvidia, warnings := finishNVIDIA(onBus)
+	if ctx.Err() != nil {
+		return nil, nil, context.Cause(ctx)
+	}
+	for _, gpu := range nvidia {
+		gpu.CPUs = root.nearDevice(gpu.PCI)
+		s.gpus = append(s.gpus, gpu)
 	}
 
 	node, err := s.node()

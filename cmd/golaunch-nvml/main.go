@@ -1,7 +1,8 @@
 // Command golaunch-nvml prints, as JSON, the NVIDIA GPUs and MIG instances that
 // this process may use. golaunch runs it so as to stay static and free of cgo.
 //
-// The output is {"gpus": [...]}, with entries as in a saved topology.
+// The output is {"gpus": [...]}, with entries as in a saved topology, and
+// "warnings" about any GPU that was left out because it has failed.
 package main
 
 import (
@@ -22,14 +23,19 @@ type gpu struct {
 	Memory uint64 `json:"memory,omitempty"`
 }
 
+type inventory struct {
+	GPUs     []gpu    `json:"gpus"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
 func main() {
 	if len(os.Args) > 1 {
 		fmt.Fprintln(os.Stderr, "golaunch-nvml takes no arguments; it prints this node's NVIDIA GPUs for golaunch")
 		os.Exit(2)
 	}
-	gpus, err := discover()
+	found, err := discover()
 	if err == nil {
-		err = json.NewEncoder(os.Stdout).Encode(map[string][]gpu{"gpus": gpus})
+		err = json.NewEncoder(os.Stdout).Encode(found)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "golaunch-nvml:", err)

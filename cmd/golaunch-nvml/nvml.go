@@ -12,40 +12,48 @@ import (
 )
 
 // discover does not shut NVML down: exiting does that sooner.
-func discover() ([]gpu, error) { return listGPUs(nvml.New()) }
+func discover() (inventory, error) { return listGPUs(nvml.New()) }
 
 // listGPUs returns the usable devices by PCI address, with each one that is in
-// MIG mode replaced by its instances.
-func listGPUs(library nvml.Interface) ([]gpu, error) {
+// MIG mode replaced by its instances. One that fails is left out alone.
+func listGPUs(library nvml.Interface) (inventory, error) {
 	switch status := library.Init(); status {
 	case nvml.SUCCESS:
 	case nvml.ERROR_LIBRARY_NOT_FOUND:
-		return nil, errors.New("libnvidia-ml.so.1 was not found; install the NVIDIA driver")
+		return inventory{}, errors.New("libnvidia-ml.so.1 was not found; install the NVIDIA driver")
 	default:
-		return nil, fmt.Errorf("starting NVML: %w", status)
+		return inventory{}, fmt.Errorf("starting NVML: %w", status)
 	}
-	devices, err := usableDevices(library)
-	if err != nil {
-		return nil, err
+	count, status := library.DeviceGetCount()
+	if status != nvml.SUCCESS {
+		return inventory{}, fmt.Errorf("counting GPUs: %w", status)
 	}
 	// Calling a function that the driver lacks would end the process.
 	knowsMIG := library.Extensions().LookupSymbol("nvmlDeviceGetMigDeviceHandleByIndex") == nil
 
-	gpus := []gpu{}
-	for index, d := range devices {
-		whole := gpu{PCI: fmt.Sprintf("%04x:%02x:%02x.0", d.pci.Domain, d.pci.Bus, d.pci.Device), Vendor: "nvidia", Index: index}
-		if whole, err = describe(d.handle, whole); err != nil {
-			return nil, err
+	found := inventory{GPUs: []gpu{}}
+	var devices []device
+	for i := range count {
+		d, status := openDevice(library, i)
+		if status == nvml.SUCCESS {
+			devices = append(devices, d)
+		} else if status != nvml.ERROR_NO_PERMISSION { // which is a cgroup withholding it
+			found.leaveOut(fmt.Sprint("GPU ", i), status)
 		}
-		parts := []gpu{whole}
-		if knowsMIG && inMIGMode(d.handle) {
-			if parts, err = migInstances(d.handle, whole); err != nil {
-				return nil, err
-			}
-		}
-		gpus = append(gpus, parts...)
 	}
-	return gpus, nil
+	slices.SortStableFunc(devices, func(a, b device) int {
+		return cmp.Or(cmp.Compare(a.pci.Domain, b.pci.Domain), cmp.Compare(a.pci.Bus, b.pci.Bus), cmp.Compare(a.pci.Device, b.pci.Device))
+	})
+	index := 0 // CUDA counts neither what is withheld nor what has failed
+	for _, d := range devices {
+		whole := gpu{PCI: fmt.Sprintf("%04x:%02x:%02x.0", d.pci.Domain, d.pci.Bus, d.pci.Device), Vendor: "nvidia", Index: index}
+		if status := found.add(d.handle, whole, knowsMIG); status != nvml.SUCCESS {
+			found.leaveOut("GPU "+whole.PCI, status)
+		} else {
+			index++
+		}
+	}
+	return found, nil
 }
 
 type device struct {
@@ -53,72 +61,76 @@ type device struct {
 	pci    nvml.PciInfo
 }
 
-// usableDevices leaves out what CUDA does not count either: devices that a
-// cgroup withholds, and those that have failed.
-func usableDevices(library nvml.Interface) ([]device, error) {
-	count, status := library.DeviceGetCount()
+func openDevice(library nvml.Interface, index int) (d device, status nvml.Return) {
+	if d.handle, status = library.DeviceGetHandleByIndex(index); status == nvml.SUCCESS {
+		d.pci, status = d.handle.GetPciInfo()
+	}
+	return d, status
+}
+
+func (found *inventory) leaveOut(name string, cause error) {
+	found.Warnings = append(found.Warnings, fmt.Sprintf("NVIDIA %s is left out, as NVML says %q; check it with nvidia-smi", name, cause))
+}
+
+// add lists a device, or its MIG instances.
+func (found *inventory) add(handle nvml.Device, whole gpu, knowsMIG bool) nvml.Return {
+	whole, status := describe(handle, whole)
 	if status != nvml.SUCCESS {
-		return nil, fmt.Errorf("counting GPUs: %w", status)
+		return status
 	}
-	var devices []device
-	for i := range count {
-		var d device
-		if d.handle, status = library.DeviceGetHandleByIndex(i); status == nvml.SUCCESS {
-			d.pci, status = d.handle.GetPciInfo()
+	if knowsMIG {
+		mode, _, status := handle.GetMigMode()
+		if status == nvml.SUCCESS && mode == nvml.DEVICE_MIG_ENABLE {
+			return found.addInstances(handle, whole)
 		}
-		switch status {
-		case nvml.SUCCESS:
-			devices = append(devices, d)
-		case nvml.ERROR_NO_PERMISSION, nvml.ERROR_GPU_IS_LOST:
-		default:
-			return nil, fmt.Errorf("reading GPU %d: %w", i, status)
+		if hasFailed(status) {
+			return status
 		}
 	}
-	slices.SortStableFunc(devices, func(a, b device) int {
-		return cmp.Or(cmp.Compare(a.pci.Domain, b.pci.Domain), cmp.Compare(a.pci.Bus, b.pci.Bus), cmp.Compare(a.pci.Device, b.pci.Device))
-	})
-	return devices, nil
+	found.GPUs = append(found.GPUs, whole)
+	return nvml.SUCCESS
+}
+
+// hasFailed tells a sick GPU from one that only lacks a feature.
+func hasFailed(status nvml.Return) bool {
+	return status == nvml.ERROR_GPU_IS_LOST || status == nvml.ERROR_RESET_REQUIRED || status == nvml.ERROR_UNKNOWN
 }
 
 // describe fills in what a handle knows. Only the UUID is essential.
-func describe(handle nvml.Device, g gpu) (gpu, error) {
+func describe(handle nvml.Device, g gpu) (gpu, nvml.Return) {
 	var status nvml.Return
 	if g.UUID, status = handle.GetUUID(); status != nvml.SUCCESS {
-		return gpu{}, fmt.Errorf("reading the UUID of %s: %w", g.PCI, status)
+		return g, status
 	}
 	if name, status := handle.GetName(); status == nvml.SUCCESS {
 		g.Model = name
 	}
 	if memory, status := handle.GetMemoryInfo(); status == nvml.SUCCESS {
 		g.Memory = memory.Total
+	} else if hasFailed(status) {
+		return g, status
 	}
-	return g, nil
+	return g, nvml.SUCCESS
 }
 
-func inMIGMode(handle nvml.Device) bool {
-	current, _, status := handle.GetMigMode()
-	return status == nvml.SUCCESS && current == nvml.DEVICE_MIG_ENABLE
-}
-
-func migInstances(handle nvml.Device, whole gpu) ([]gpu, error) {
+func (found *inventory) addInstances(handle nvml.Device, whole gpu) nvml.Return {
 	slots, status := handle.GetMaxMigDeviceCount()
 	if status != nvml.SUCCESS {
-		return nil, fmt.Errorf("counting the MIG instances of %s: %w", whole.PCI, status)
+		return status
 	}
-	var instances []gpu
 	for slot := range slots {
+		instance := gpu{PCI: whole.PCI, Vendor: whole.Vendor, Index: whole.Index, Parent: whole.UUID}
 		mig, status := handle.GetMigDeviceHandleByIndex(slot)
-		if status == nvml.ERROR_NOT_FOUND || status == nvml.ERROR_NO_PERMISSION {
-			continue
+		if status == nvml.SUCCESS {
+			instance, status = describe(mig, instance)
 		}
-		if status != nvml.SUCCESS {
-			return nil, fmt.Errorf("reading MIG instance %d of %s: %w", slot, whole.PCI, status)
+		switch status {
+		case nvml.SUCCESS:
+			found.GPUs = append(found.GPUs, instance)
+		case nvml.ERROR_NOT_FOUND, nvml.ERROR_NO_PERMISSION:
+		default:
+			found.leaveOut(fmt.Sprintf("MIG instance %d of GPU %s", slot, whole.PCI), status)
 		}
-		instance, err := describe(mig, gpu{PCI: whole.PCI, Vendor: whole.Vendor, Index: whole.Index, Parent: whole.UUID})
-		if err != nil {
-			return nil, err
-		}
-		instances = append(instances, instance)
 	}
-	return instances, nil
+	return nvml.SUCCESS
 }

@@ -57,13 +57,13 @@ func fakeLibrary(lookupErr error, devices ...*mock.Device) *mock.Interface {
 
 // The result goes through the topology package, so the two cannot drift apart.
 func TestListGPUs(t *testing.T) {
-	gpus, err := listGPUs(fakeLibrary(nil,
+	found, err := listGPUs(fakeLibrary(nil,
 		fakeDevice(0xc1, "GPU-d"), nil, withMIG(fakeDevice(0x41, "GPU-b"), "MIG-1", "", "MIG-2"),
 		withMIG(fakeDevice(0x81, "GPU-c"), ""), fakeDevice(0x03, "GPU-a")))
-	if err != nil {
-		t.Fatal(err)
+	if err != nil || found.Warnings != nil {
+		t.Fatal(err, found.Warnings)
 	}
-	list, err := json.Marshal(gpus)
+	list, err := json.Marshal(found.GPUs)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -88,19 +88,43 @@ func TestOldDriver(t *testing.T) {
 	d := fakeDevice(1, "GPU-a")
 	d.GetMigModeFunc = nil // the mock panics if it is called
 	d.GetMemoryInfoFunc = func() (nvml.Memory, nvml.Return) { return nvml.Memory{}, nvml.ERROR_NOT_SUPPORTED }
-	gpus, err := listGPUs(fakeLibrary(errors.New("undefined symbol"), d))
-	if err != nil || len(gpus) != 1 || gpus[0].UUID != "GPU-a" {
-		t.Errorf("got %v, %v", gpus, err)
+	found, err := listGPUs(fakeLibrary(errors.New("undefined symbol"), d))
+	if err != nil || len(found.GPUs) != 1 || found.GPUs[0].UUID != "GPU-a" {
+		t.Errorf("got %v, %v", found, err)
+	}
+}
+
+func TestAFailedGPUAloneIsLeftOut(t *testing.T) {
+	for name, spoil := range map[string]func(*mock.Device){
+		"GPU 1": func(d *mock.Device) {
+			d.GetPciInfoFunc = func() (nvml.PciInfo, nvml.Return) { return nvml.PciInfo{}, nvml.ERROR_UNKNOWN }
+		},
+		"GPU 0000:02:00.0": func(d *mock.Device) {
+			d.GetUUIDFunc = func() (string, nvml.Return) { return "", nvml.ERROR_GPU_IS_LOST }
+		},
+		"ERROR_GPU_IS_LOST": func(d *mock.Device) {
+			d.GetMigModeFunc = func() (int, int, nvml.Return) { return 0, 0, nvml.ERROR_GPU_IS_LOST }
+		},
+		"ERROR_RESET_REQUIRED": func(d *mock.Device) {
+			d.GetMemoryInfoFunc = func() (nvml.Memory, nvml.Return) { return nvml.Memory{}, nvml.ERROR_RESET_REQUIRED }
+		},
+		"MIG instance 0 of GPU 0000:02:00.0": func(d *mock.Device) {
+			withMIG(d, "MIG-1").GetMigDeviceHandleByIndexFunc = func(int) (nvml.Device, nvml.Return) { return nil, nvml.ERROR_UNKNOWN }
+		},
+	} {
+		sick := fakeDevice(2, "GPU-b")
+		spoil(sick)
+		found, err := listGPUs(fakeLibrary(nil, fakeDevice(1, "GPU-a"), sick, fakeDevice(3, "GPU-c")))
+		if err != nil || len(found.GPUs) != 2 || found.GPUs[1].UUID != "GPU-c" || len(found.Warnings) != 1 || !strings.Contains(found.Warnings[0], name) {
+			t.Errorf("%s: got %v, %v", name, found, err)
+		}
 	}
 }
 
 func TestFailures(t *testing.T) {
-	broken := fakeDevice(1, "")
-	broken.GetUUIDFunc = func() (string, nvml.Return) { return "", nvml.ERROR_UNKNOWN }
 	for want, library := range map[string]nvml.Interface{
 		"install the NVIDIA driver": nvml.New(nvml.WithLibraryPath("/nonexistent/libnvidia-ml.so.1")),
 		"DRIVER_NOT_LOADED":         &mock.Interface{InitFunc: func() nvml.Return { return nvml.ERROR_DRIVER_NOT_LOADED }},
-		"UUID of 0000:01:00.0":      fakeLibrary(nil, broken),
 	} {
 		if _, err := listGPUs(library); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want an error with %q", err, want)

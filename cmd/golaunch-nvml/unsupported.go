@@ -4,6 +4,6 @@ package main
 
 import "errors"
 
-func discover() ([]gpu, error) {
-	return nil, errors.New("this build cannot load NVML; build it on Linux with CGO_ENABLED=1")
+func discover() (inventory, error) {
+	return inventory{}, errors.New("this build cannot load NVML; build it on Linux with CGO_ENABLED=1")
 }
