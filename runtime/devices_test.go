@@ -23,7 +23,8 @@ func init() {
 		for _, d := range devices {
 			names = append(names, d.Info().Name)
 		}
-		fmt.Println(names, "queues", devices[0].Info().Queues)
+		info := devices[0].Info()
+		fmt.Println(names, "queues", info.Queues, "share", info.MPS, info.Multiprocessors, info.MemoryLimit)
 		_, err = devices[0].Alloc(1)
 		return err
 	}
@@ -79,6 +80,29 @@ func TestQueuesFollowTheSharers(t *testing.T) {
 		"GOLAUNCH_GPU_SHARERS=32":                                   "cuInit saw [1/1] [Fake0 Fake1] queues 1",
 		"GOLAUNCH_GPU_SHARERS=8 CUDA_DEVICE_MAX_COPY_CONNECTIONS=3": "cuInit saw [2/3]",
 		"GOLAUNCH_GPU_SHARERS=32 CUDA_DEVICE_MAX_CONNECTIONS=16":    "cuInit saw [16/] [Fake0 Fake1] queues 16",
+	} {
+		expect(t, "devices", env, want)
+	}
+}
+
+func TestTheShareUnderMPS(t *testing.T) {
+	useFakeDriver(t)
+	pipes := t.TempDir()
+	if err := os.WriteFile(filepath.Join(pipes, "control"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	offered := "CUDA_MPS_PIPE_DIRECTORY=" + pipes + " "
+	for env, want := range map[string]string{
+		offered + "FAKE_MPS=1 GOLAUNCH_GPU_SHARERS=1":                           "cuInit saw [/] [Fake0 Fake1] queues 2 share true 32 0",
+		offered + "FAKE_MPS=1 GOLAUNCH_GPU_SHARERS=4":                           "cuInit saw [/] [Fake0 Fake1] queues 2",
+		offered + "FAKE_MPS=1 GOLAUNCH_GPU_SHARERS=16":                          "cuInit saw [1/1] [Fake0 Fake1] queues 1",
+		offered + "FAKE_MPS=1 CUDA_DEVICE_MAX_CONNECTIONS=4":                    "queues 4",
+		offered + "FAKE_MPS=1 GOLAUNCH_GPU_SHARE=split GOLAUNCH_GPU_MEMORY=512": "share true 32 512",
+		offered + "GOLAUNCH_GPU_SHARE=mps":                                      "queues 2 share true",
+		offered + "FAKE_MPS=0":                                                  "queues 8 share false",
+		offered + "FAKE_MPS=0 GOLAUNCH_GPU_SHARE=mps":                           "error: GPU 0000:c0:00.0 would run outside MPS",
+		"CUDA_MPS_PIPE_DIRECTORY=/nowhere GOLAUNCH_GPU_SHARERS=4":               "cuInit saw [4/2] [Fake0 Fake1] queues 4 share false",
+		"CUDA_MPS_PIPE_DIRECTORY=/nowhere GOLAUNCH_GPU_SHARE=mps":               "would run outside MPS",
 	} {
 		expect(t, "devices", env, want)
 	}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/golaunch/golaunch/internal/contract"
+	"github.com/golaunch/golaunch/runtime/internal/backend"
 )
 
 // envCopyQueues sizes the queues of the copy engines, which cost several times
@@ -14,11 +15,11 @@ const envCopyQueues = "CUDA_DEVICE_MAX_COPY_CONNECTIONS"
 // sizeQueues shortens start-up on a shared GPU, where the wait follows the total
 // of all processes' hardware queues.
 func sizeQueues(sharers int) error {
-	const driverDefault, perGPU = 8, 16
-	if os.Getenv(contract.EnvCUDAQueues) != "" || sharers*driverDefault <= perGPU {
+	const perGPU = 16
+	queues := max(1, perGPU/max(1, sharers))
+	if os.Getenv(contract.EnvCUDAQueues) != "" || queues >= backend.DefaultQueues(backend.MPSIsOffered()) {
 		return nil
 	}
-	queues := max(1, perGPU/sharers)
 	if os.Getenv(envCopyQueues) == "" {
 		if err := os.Setenv(envCopyQueues, strconv.Itoa(max(1, queues/2))); err != nil {
 			return err

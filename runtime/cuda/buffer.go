@@ -88,7 +88,7 @@ func (a *allocation) Close() error {
 }
 
 func (s *stream) Copy(dst, src device.Buffer) error {
-	if err := cmp.Or(s.usable(), s.owner.checkBuffer(dst), s.owner.checkBuffer(src)); err != nil {
+	if err := cmp.Or(s.usable(), s.checkBuffer(dst), s.checkBuffer(src)); err != nil {
 		return err
 	}
 	if err := backend.CheckCopy(dst, src); err != nil || src.Len() == 0 {

@@ -29,27 +29,22 @@ const (
 	notReady    = 600
 )
 
-// startDriver returns the number of hardware queues that each context gets.
-var startDriver = sync.OnceValues(func() (int, error) {
+var startDriver = sync.OnceValue(func() error {
 	if reason := C.gl_load(); reason != nil {
-		return 0, fmt.Errorf("%w: the NVIDIA driver does not load: %s", ErrNoGPU, C.GoString(reason))
+		return fmt.Errorf("%w: the NVIDIA driver does not load: %s", ErrNoGPU, C.GoString(reason))
 	}
 	code := C.gl_cuInit(0)
 	err := check("starting the NVIDIA driver", code)
 	if code == noDevice || code == stubLibrary {
 		err = fmt.Errorf("%w: %w", ErrNoGPU, err)
 	}
-	return hardwareQueues(), err
+	queuesAsked, _ = strconv.Atoi(strings.TrimSpace(os.Getenv(contract.EnvCUDAQueues)))
+	return err
 })
 
-func hardwareQueues() int {
-	const driverDefault, driverLimit = 8, 32
-	queues, err := strconv.Atoi(strings.TrimSpace(os.Getenv(contract.EnvCUDAQueues)))
-	if err != nil || queues < 1 {
-		return driverDefault
-	}
-	return min(queues, driverLimit)
-}
+// queuesAsked is how many hardware queues the driver was asked for as it
+// started, if that is positive.
+var queuesAsked int
 
 // check turns a CUresult into an error that says what was being done.
 func check(doing string, code C.int) error {

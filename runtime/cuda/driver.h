@@ -48,6 +48,7 @@ enum {
 	X(cuModuleUnload, (handle module), (module)) \
 	X(cuModuleGetFunction, (handle *function, handle module, const char *name), (function, module, name)) \
 	X(cuFuncGetParamInfo, (handle function, size_t index, size_t *offset, size_t *size), (function, index, offset, size)) \
+	X(cuFuncGetAttribute, (int *value, int attribute, handle function), (value, attribute, function)) \
 	X(cuFuncSetAttribute, (handle function, int attribute, int value), (function, attribute, value)) \
 	X(cuLaunchKernel, \
 	  (handle function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, \

@@ -27,11 +27,12 @@ type gpu struct {
 	mu      sync.Mutex
 	closed  bool
 	modules map[string]C.handle // by image or source, so that kernels share one
+
+	raisingShared sync.Mutex
 }
 
 func devices() ([]device.Device, error) {
-	queues, err := startDriver()
-	if err != nil {
+	if err := startDriver(); err != nil {
 		return nil, err
 	}
 	var count C.int
@@ -52,10 +53,12 @@ func devices() ([]device.Device, error) {
 			return nil, err
 		}
 		g.info = device.Info{
-			Kind:   device.CUDA,
-			Name:   unix.ByteSliceToString(name),
-			PCI:    strings.ToLower(unix.ByteSliceToString(pci)),
-			Queues: queues,
+			Kind: device.CUDA,
+			Name: unix.ByteSliceToString(name),
+			PCI:  strings.ToLower(unix.ByteSliceToString(pci)),
+		}
+		if err := g.describeShare(); err != nil {
+			return nil, err
 		}
 		gpus[ordinal] = g
 	}
@@ -110,6 +113,7 @@ func do(s device.Stream, call func() error) error {
 	if !ok {
 		return fmt.Errorf("cuda.Do needs a stream of a CUDA device, not a %T", s)
 	}
+	own.hostUses.Add(1)
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := cmp.Or(own.usable(), check("making the context current", C.gl_bind(own.owner.context()))); err != nil {

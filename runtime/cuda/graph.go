@@ -17,9 +17,11 @@ import (
 )
 
 type graph struct {
-	owner *gpu
-	mu    sync.Mutex // the driver does not lock graphs
-	exec  C.handle   // 0 once closed
+	owner    *gpu
+	hostUses uint64 // by its steps
+
+	mu   sync.Mutex // the driver does not lock graphs
+	exec C.handle   // 0 once closed
 }
 
 // Capture uses the driver's stream capture, so that what a library queues
@@ -46,7 +48,7 @@ func (g *gpu) Capture(steps []device.Step) (device.Graph, error) {
 	if err := check("preparing the graph", C.gl_cuGraphInstantiateWithFlags(g.context(), &exec, template, 0)); err != nil {
 		return nil, err
 	}
-	return &graph{owner: g, exec: exec}, nil
+	return &graph{owner: g, hostUses: recorder.(*stream).HostUses(), exec: exec}, nil
 }
 
 func (s *stream) capture(steps []device.Step, template *C.handle) (err error) {
@@ -107,6 +109,7 @@ func (g *graph) Replay(s device.Stream) error {
 	if g.exec == 0 {
 		return backend.Closed("graph")
 	}
+	own.hostUses.Add(g.hostUses)
 	return check("replaying a graph", C.gl_cuGraphLaunch(g.owner.context(), g.exec, own.handle))
 }
 

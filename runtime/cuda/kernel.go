@@ -13,7 +13,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -22,8 +22,9 @@ import (
 	"github.com/golaunch/golaunch/runtime/internal/backend"
 )
 
-// defaultSharedLimit is the dynamic shared memory that a kernel gets unasked.
-const defaultSharedLimit = 48 << 10
+// maxDynamicShared is the attribute for how much dynamic shared memory a launch
+// may ask for. It starts at what the kernel's static part leaves of 48 KiB.
+const maxDynamicShared = 8
 
 type kernel struct {
 	owner      *gpu
@@ -31,8 +32,7 @@ type kernel struct {
 	handle     C.handle
 	paramSizes []int // nil if the driver is older than CUDA 12.4 and cannot tell
 
-	mu          sync.Mutex
-	sharedLimit int
+	sharedAllowed atomic.Int64 // what maxDynamicShared is known to reach
 }
 
 func (k *kernel) Name() string    { return k.name }
@@ -145,14 +145,14 @@ func (k *kernel) launch(s *stream, shape device.Shape, args []device.Arg) error 
 	if len(args) > len(few) || k.paramSizes == nil {
 		words = make([]C.uint64_t, C.GL_MAX_ARGS) // unchecked, missing arguments read as zeros
 	}
-	if err := k.pack(words, args); err != nil {
+	if err := k.pack(s, words, args); err != nil {
 		return err
 	}
 	return check("launching it", C.gl_launch(&request, &words[0], C.uint(len(words))))
 }
 
 // pack checks the arguments, since the driver would read whatever is there.
-func (k *kernel) pack(words []C.uint64_t, args []device.Arg) error {
+func (k *kernel) pack(s *stream, words []C.uint64_t, args []device.Arg) error {
 	if len(args) > len(words) {
 		return fmt.Errorf("%d arguments are more than the limit of %d", len(args), len(words))
 	}
@@ -161,7 +161,7 @@ func (k *kernel) pack(words []C.uint64_t, args []device.Arg) error {
 	}
 	for i, arg := range args {
 		if b, isBuffer := arg.(device.Buffer); isBuffer || arg == nil {
-			if err := k.owner.checkBuffer(b); err != nil {
+			if err := s.checkBuffer(b); err != nil {
 				return fmt.Errorf("argument %d: %w", i, err)
 			}
 		}
@@ -174,20 +174,23 @@ func (k *kernel) pack(words []C.uint64_t, args []device.Arg) error {
 	return nil
 }
 
+// allowShared only ever raises the limit, which all loads of one kernel share.
 func (k *kernel) allowShared(bytes int) error {
-	if bytes <= defaultSharedLimit {
+	if int64(bytes) <= k.sharedAllowed.Load() {
 		return nil
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if bytes <= k.sharedLimit {
-		return nil
+	k.owner.raisingShared.Lock()
+	defer k.owner.raisingShared.Unlock()
+	var limit C.int
+	code := C.gl_cuFuncGetAttribute(k.owner.context(), &limit, maxDynamicShared, k.handle)
+	if code == success && int(limit) < bytes {
+		limit = C.int(bytes)
+		code = C.gl_cuFuncSetAttribute(k.owner.context(), k.handle, maxDynamicShared, limit)
 	}
-	const maxDynamicShared = 8
-	if code := C.gl_cuFuncSetAttribute(k.owner.context(), k.handle, maxDynamicShared, C.int(bytes)); code != success {
+	if code != success {
 		return check(fmt.Sprintf("asking for %d bytes of shared memory", bytes), code)
 	}
-	k.sharedLimit = bytes
+	k.sharedAllowed.Store(int64(limit))
 	return nil
 }
 

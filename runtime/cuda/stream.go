@@ -8,6 +8,7 @@ import "C"
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/golaunch/golaunch/runtime/device"
@@ -19,6 +20,7 @@ type stream struct {
 	owner     *gpu
 	handle    C.handle // 0 once closed, which the driver would take for its default stream
 	capturing bool
+	hostUses  atomic.Uint64
 }
 
 func (g *gpu) NewStream() (device.Stream, error) { return g.newStream(0) }
@@ -47,7 +49,21 @@ func (g *gpu) newStream(priority C.int) (device.Stream, error) {
 	return &stream{owner: g, handle: handle}, nil
 }
 
-func (s *stream) Handle() uintptr { return uintptr(s.handle) }
+func (s *stream) Handle() uintptr {
+	s.hostUses.Add(1)
+	return uintptr(s.handle)
+}
+
+// HostUses implements backend.HostWatcher.
+func (s *stream) HostUses() uint64 { return s.hostUses.Load() }
+
+// checkBuffer also notes a use of host memory.
+func (s *stream) checkBuffer(b device.Buffer) error {
+	if own, ok := b.(*buffer); ok && own.pinned != nil {
+		s.hostUses.Add(1)
+	}
+	return s.owner.checkBuffer(b)
+}
 
 func (s *stream) usable() error {
 	if s.handle == 0 {
@@ -93,12 +109,20 @@ type event struct {
 	handle C.handle // 0 once closed
 }
 
-func (g *gpu) NewEvent() (device.Event, error) {
+func (g *gpu) NewEvent() (device.Event, error) { return g.newEvent(0) }
+
+// NewMarker implements backend.Orderer.
+func (g *gpu) NewMarker() (backend.Marker, error) {
+	const disableTiming = 2
+	return g.newEvent(disableTiming)
+}
+
+func (g *gpu) newEvent(flags C.uint) (backend.Marker, error) {
 	if err := g.open(); err != nil {
 		return nil, err
 	}
 	var handle C.handle
-	if err := check("creating an event", C.gl_cuEventCreate(g.context(), &handle, 0)); err != nil {
+	if err := check("creating an event", C.gl_cuEventCreate(g.context(), &handle, flags)); err != nil {
 		return nil, err
 	}
 	return &event{g, handle}, nil
@@ -120,6 +144,7 @@ func (s *stream) Record(e device.Event) error {
 	if err = cmp.Or(s.live(), err); err != nil {
 		return err
 	}
+	s.hostUses.Add(1)
 	return check("recording an event", C.gl_cuEventRecord(s.owner.context(), handle, s.handle))
 }
 
@@ -132,6 +157,8 @@ func (s *stream) WaitFor(e device.Event) error {
 }
 
 func (e *event) Handle() uintptr { return uintptr(e.handle) }
+
+func (e *event) Reached() bool { return C.gl_cuEventQuery(e.owner.context(), e.handle) == success }
 
 func (e *event) Sync(ctx context.Context) error {
 	handle, err := e.owner.eventHandle(e)

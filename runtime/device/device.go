@@ -32,6 +32,14 @@ type Info struct {
 	// Queues is how many streams make progress independently: a GPU's hardware
 	// queues, or the CPUs at hand. Further streams wait behind those.
 	Queues int
+	// Multiprocessors counts those of a GPU that this process may use, which
+	// under "golaunch --gpu-share split" is its share of them.
+	Multiprocessors int
+	// MemoryLimit is the most bytes of a GPU's memory that golaunch lets this
+	// process hold, its context included, or 0 if it set no limit.
+	MemoryLimit uint64
+	// MPS is set if the GPU runs this process's work beside that of others.
+	MPS bool
 }
 
 // Device runs kernels. It is safe for concurrent use. What one device made

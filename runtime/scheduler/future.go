@@ -17,31 +17,44 @@ type Future struct {
 	order    uint64
 	run      func(device.Stream) error
 	ctx      context.Context // nil if it cannot end
-	watched  membership
 
 	// blockers counts unfinished dependencies, plus one until the manager has
 	// seen the task.
 	blockers   atomic.Int32
+	after      []edge                    // to its dependencies
 	inherited  atomic.Pointer[taskError] // a dependency's failure
 	dependants atomic.Pointer[edge]      // noMoreEdges once finished
+	pruneIn    atomic.Int32              // how many more dependants may leave before their edges are unlinked
+
+	// These belong to the owner's manager.
+	stage      stage
+	watched    membership
+	lane       *lane // set while other tasks may follow it on the device
+	followable int   // how many of after, from the first, are known to be followable or over
+	result     error // of its Run, or else of its work
 
 	err  *taskError
 	done atomic.Pointer[chan struct{}] // made on demand: most tasks have no waiter
 }
 
-type edge struct {
-	next      *edge
-	dependant *Future
-}
+// stage is where a task stands with its manager.
+type stage uint8
 
-var (
-	noMoreEdges = new(edge)
-	alreadyDone = func() *chan struct{} {
-		done := make(chan struct{})
-		close(done)
-		return &done
-	}()
+const (
+	unseen   stage = iota
+	blocked        // by a dependency
+	offered        // blocked, but among the manager's followers
+	ready          // in the manager's ready queue
+	inFlight       // its Run was called
+	landed         // its work has ended, but the future of a task that it followed has not
+	over
 )
+
+var alreadyDone = func() *chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	return &done
+}()
 
 // taskError names a failed task. A skipped one points straight at the first
 // failure, so messages stay short at the end of a long chain.
@@ -91,40 +104,6 @@ func (f *Future) Wait(ctx context.Context) error {
 	return f.err
 }
 
-// follow makes f wait for the dependencies.
-func (f *Future) follow(dependencies []*Future) {
-	f.blockers.Store(int32(len(dependencies)) + 1)
-	edges := make([]edge, len(dependencies))
-	for i, dependency := range dependencies {
-		edges[i].dependant = f
-		if dependency == nil {
-			f.unblock(nil)
-		} else if !dependency.link(&edges[i]) {
-			f.unblock(dependency.err)
-		}
-	}
-}
-
-// link adds a dependant, unless f has finished.
-func (f *Future) link(e *edge) bool {
-	for {
-		if e.next = f.dependants.Load(); e.next == noMoreEdges {
-			return false
-		}
-		if f.dependants.CompareAndSwap(e.next, e) {
-			return true
-		}
-	}
-}
-
-// unblock removes one blocker and reports whether it was the last.
-func (f *Future) unblock(failure *taskError) bool {
-	if failure != nil {
-		f.inherited.CompareAndSwap(nil, failure)
-	}
-	return f.blockers.Add(-1) == 0
-}
-
 // finish ends the task with its own result.
 func (f *Future) finish(cause error) {
 	if cause == nil {
@@ -145,16 +124,13 @@ func (f *Future) skip(failure *taskError) {
 
 // settle is for the owner's manager, or for whoever holds a task that no manager has.
 func (f *Future) settle(err *taskError) {
-	f.run, f.ctx = nil, nil // a kept Future must not keep these alive
+	f.leaveDependencies()
+	f.run, f.ctx, f.after = nil, nil, nil // a kept Future must not keep these alive
 	f.err = err
 	if done := f.done.Swap(alreadyDone); done != nil {
 		close(*done)
 	}
-	for e := f.dependants.Swap(noMoreEdges); e != nil; e = e.next {
-		if dependant := e.dependant; dependant.unblock(err) {
-			dependant.owner.hand(&dependant.owner.unblocked, dependant)
-		}
-	}
+	f.unblockDependants()
 }
 
 func (f *Future) ended() bool { return f.done.Load() == alreadyDone }

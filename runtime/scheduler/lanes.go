@@ -29,19 +29,21 @@ type kind struct {
 type lane struct {
 	lease   streampool.Lease
 	urgent  bool
-	kind    kind
+	kind    kind // of the tasks that it takes in a batch
+	highest int  // priority among its flights
 	flights []flight
+	parked  []*Future // followers that wait for it to make room
 
 	batch    int       // how many tasks it may take
-	began    time.Time // when it took the first
-	launches int       // of all lanes, by then
-	slow     bool      // it was busy when asked
+	began    time.Time // when it took the first, or a marked one ended
+	launches int       // of all lanes, when it took the first
+	slow     bool      // it was busy when asked, or has followers: its batch takes no more
 }
 
 type flight struct {
 	task *Future
 	span trace.Range
-	err  error // from Run
+	end  backend.Marker // nil unless another task follows it
 }
 
 // lanes decides how many tasks may be in flight, and on which streams.
@@ -54,6 +56,8 @@ type lanes struct {
 	urgent   *streampool.Pool // nil without such a lane
 	ordinary int
 	batching bool
+	timed    bool // lanes note when they began
+	overflow bool // one task may start beyond the limit
 	launches int
 
 	busy []*lane // oldest first
@@ -79,26 +83,38 @@ func newLanes(pool *streampool.Pool, maxInFlight int) lanes {
 		l.ordinary--
 		l.urgent = streampool.New(urgentDevice{d, urgent}, streampool.Options{})
 		l.batching = maxInFlight <= 0
+		l.timed = l.batching
 	}
 	return l
 }
 
 // find returns the lane for the next task, or nil if it must wait for one.
 func (l *lanes) find(k kind) (*lane, error) {
-	ordinary, outranks := 0, l.urgent != nil && len(l.busy) > 0
-	for _, busy := range l.busy {
-		if !busy.urgent {
-			ordinary++
-		}
-		outranks = outranks && !busy.urgent && k.priority > busy.kind.priority
-	}
-	if outranks || ordinary < l.ordinary {
+	if outranks := l.outranks(k.priority); outranks || l.hasRoom() {
 		return l.occupy(k, outranks)
 	}
 	if newest := l.busy[len(l.busy)-1]; !newest.slow && newest.kind == k && len(newest.flights) < newest.batch {
 		return newest, nil
 	}
 	return nil, nil
+}
+
+// outranks reports whether a task of this priority gets the urgent lane.
+func (l *lanes) outranks(priority int) bool {
+	for _, busy := range l.busy {
+		if busy.urgent || priority <= busy.highest {
+			return false
+		}
+	}
+	return l.urgent != nil && len(l.busy) > 0
+}
+
+func (l *lanes) hasRoom() bool {
+	ordinary := len(l.busy)
+	if slices.ContainsFunc(l.busy, func(busy *lane) bool { return busy.urgent }) {
+		ordinary--
+	}
+	return ordinary < l.ordinary || l.overflow
 }
 
 func (l *lanes) occupy(k kind, urgent bool) (*lane, error) {
@@ -119,7 +135,8 @@ func (l *lanes) occupy(k kind, urgent bool) (*lane, error) {
 	if next.kind != k {
 		next.kind, next.batch = k, 1
 	}
-	if l.batching {
+	next.highest, l.overflow = k.priority, false
+	if l.timed {
 		next.began, next.launches, next.slow = time.Now(), l.launches, false
 	}
 	l.busy = append(l.busy, next)
@@ -141,6 +158,7 @@ func (l *lanes) finished() (*lane, error) {
 
 // vacate takes back a lane whose tasks have ended.
 func (l *lanes) vacate(done *lane, wanted bool) {
+	l.overflow = false
 	if !wanted || done.urgent {
 		done.lease.Release()
 		return
@@ -162,7 +180,7 @@ func (l *lanes) releaseSpares() {
 }
 
 func (l *lanes) closeLanes() {
-	l.spares = append(l.spares, l.busy...) // taken for a task that was then cancelled
+	l.spares = append(l.spares, l.busy...) // taken for a task that then did not start
 	l.releaseSpares()
 	if l.urgent != nil {
 		_ = l.urgent.Close() // its tasks' futures have had any failure

@@ -3,8 +3,10 @@ package scheduler
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/golaunch/golaunch/runtime/device"
 	"github.com/golaunch/golaunch/runtime/internal/backend"
 	"github.com/golaunch/golaunch/runtime/internal/poll"
 	"github.com/golaunch/golaunch/runtime/streampool"
@@ -15,7 +17,9 @@ import (
 type manager struct {
 	*Scheduler
 	lanes
-	contexts watchlist
+	contexts  watchlist
+	following following
+	cores     *coreWatch // nil unless the CPU's tasks may overflow
 
 	batch      []*Future
 	ready      readyQueue
@@ -27,26 +31,46 @@ type manager struct {
 }
 
 func newManager(s *Scheduler, options Options) *manager {
-	return &manager{Scheduler: s, lanes: newLanes(s.pool, options.MaxInFlight), contexts: watchlist{rouse: s.rouse}}
+	m := &manager{Scheduler: s, lanes: newLanes(s.pool, options.MaxInFlight)}
+	m.contexts = watchlist{rouse: s.rouse, cancel: m.cancel}
+	if options.MaxInFlight > 0 {
+		return m
+	}
+	d := s.pool.Device()
+	if orderer, ok := d.(backend.Orderer); ok {
+		m.following, m.timed = following{device: orderer, depths: map[string]int{}}, true
+	}
+	if d.Info().Kind == device.CPU {
+		m.cores = newCoreWatch(d.Info().Queues)
+	}
+	return m
 }
 
 func (m *manager) run() {
 	var backoff poll.Backoff
 	for m.admit(); !m.draining || m.unfinished > 0; m.admit() {
-		if m.startNext() || m.retire() {
+		if m.step() {
 			backoff = poll.Backoff{}
 			continue
 		}
 		m.releaseSpares()
-		if m.starved || len(m.busy) > 0 && !m.notified {
+		switch {
+		case m.starved || len(m.busy) > 0 && !m.notified:
 			backoff.Pause(m.wake, nil)
-		} else {
+		case m.cores != nil && !m.ready.empty():
+			// A task that has just ended leaves a core idle too, so that comes first.
+			m.overflow = m.cores.awaitIdle(m.wake, m.launches) && !m.retireLane()
+		default:
 			<-m.wake
 		}
 	}
 	m.closeLanes()
+	m.following.close()
 	close(m.stopped)
 }
+
+// step reports whether there was anything to do.
+func (m *manager) step() bool { return m.startNext() || m.retireMarked() || m.retireLane() }
 
 // admit moves what was handed over into the heap.
 func (m *manager) admit() {
@@ -57,11 +81,13 @@ func (m *manager) admit() {
 	m.batch = m.submitted.detach(m.batch[:0], leave)
 	m.unfinished += len(m.batch)
 	for _, f := range slices.Backward(m.batch) {
-		f.order = m.admitted
+		f.order, f.stage = m.admitted, blocked
 		m.admitted++
 		m.contexts.add(f)
 		if f.unblock(nil) {
 			m.enqueue(f)
+		} else {
+			m.offer(f)
 		}
 	}
 	clear(m.batch)
@@ -75,49 +101,68 @@ func (m *manager) admit() {
 		clear(m.batch)
 	}
 	m.ready.restore()
+	m.following.queue.restore()
 }
 
-// enqueue ends at once a task that has nothing to run.
+// enqueue takes a task whose dependencies have all ended.
 func (m *manager) enqueue(f *Future) {
-	failure := f.inherited.Load()
-	if f.run != nil && failure == nil {
+	switch {
+	case f.stage == inFlight, f.stage == over:
+	case f.stage == landed:
+		m.conclude(f)
+	case f.run != nil && f.inherited.Load() == nil:
+		f.stage = ready
 		m.ready.add(f)
+	case m.contexts.claim(f):
+		m.conclude(f)
+	}
+}
+
+// conclude ends a task with a dependency's failure, or else its own result.
+func (m *manager) conclude(f *Future) {
+	f.stage = over
+	m.unfinished--
+	if failure := f.inherited.Load(); failure != nil {
+		f.skip(failure)
 		return
 	}
+	dependants := f.dependants.Load()
+	f.finish(f.result)
+	m.offerAll(dependants)
+}
+
+// cancel ends a task that has not started.
+func (m *manager) cancel(f *Future, cause error) {
+	wasReady := f.stage == ready
+	f.stage = over
 	m.unfinished--
-	switch {
-	case !m.contexts.claim(f):
-	case failure != nil:
-		f.skip(failure)
-	default:
-		f.finish(nil)
+	f.finish(cause)
+	if wasReady {
+		m.ready.noteEnded()
 	}
 }
 
-// startNext takes the top task off the heap, if there is room for it.
+// startNext takes the top task off its heap, if there is room for it.
 func (m *manager) startNext() bool {
 	m.starved = false
-	if m.ready.empty() {
+	task := m.ready.first(ready)
+	if follower := m.following.queue.first(offered); follower != nil && (task == nil || rank(follower).before(rank(task))) {
+		m.startFollower(m.following.queue.pop())
+		return true
+	}
+	if task == nil {
 		return false
 	}
-	task := m.ready.top()
-	var (
-		on  *lane
-		err error
-	)
-	if !task.ended() {
-		on, err = m.find(kind{task.name, task.priority})
-		if m.starved = errors.Is(err, streampool.ErrExhausted); m.starved || on == nil && err == nil {
-			return false
-		}
+	on, err := m.find(kind{task.name, task.priority})
+	if m.starved = errors.Is(err, streampool.ErrExhausted); m.starved || on == nil && err == nil {
+		return false
 	}
 	m.ready.pop()
 	switch {
 	case !m.contexts.claim(task): // a lane left empty is retired like any other
-		m.unfinished--
 	case err != nil:
-		task.finish(err)
-		m.unfinished--
+		task.result = err
+		m.conclude(task)
 	default:
 		m.launch(task, on)
 	}
@@ -126,13 +171,14 @@ func (m *manager) startNext() bool {
 
 func (m *manager) launch(task *Future, on *lane) {
 	m.launches++
+	task.stage = inFlight
 	on.flights = append(on.flights, flight{task: task, span: trace.Start(cmp.Or(task.name, "task"))})
-	f, stream, returned := &on.flights[len(on.flights)-1], on.lease.Stream(), false
+	stream, returned := on.lease.Stream(), false
 	defer func() {
 		if value := recover(); value != nil {
-			f.err = backend.Panicked(value)
+			task.result = backend.Panicked(value)
 		} else if !returned {
-			f.err = backend.ErrGoexit
+			task.result = backend.ErrGoexit
 			defer func() { go m.run() }() // this goroutine is lost
 		}
 		if notifier, ok := stream.(backend.Notifier); ok {
@@ -140,24 +186,50 @@ func (m *manager) launch(task *Future, on *lane) {
 			notifier.NotifyIdle(m.wake)
 		}
 	}()
-	f.err = task.run(stream)
+	watcher, watched := stream.(backend.HostWatcher)
+	var hostUses uint64
+	if watched {
+		hostUses = watcher.HostUses()
+	}
+	task.result = task.run(stream)
 	returned = true
+	if watched && task.result == nil && watcher.HostUses() == hostUses {
+		task.lane = on
+		m.offerAll(task.dependants.Load())
+	}
 }
 
-// retire ends the tasks of one lane that has finished.
-func (m *manager) retire() bool {
+// retireLane ends the tasks of one lane that has finished.
+func (m *manager) retireLane() bool {
 	done, err := m.finished()
 	if done == nil {
 		return false
 	}
-	for _, f := range done.flights {
-		f.span.End()
-		if f.err == nil {
-			f.err = err
-		}
-		f.task.finish(f.err)
+	if err != nil && len(done.flights) > 1 {
+		err = fmt.Errorf("%w (the fault may be another task's, as %d were on the stream; MaxInFlight 1 tells them apart)", err, len(done.flights))
 	}
-	m.unfinished -= len(done.flights)
-	m.vacate(done, err == nil && !m.ready.empty())
+	m.land(done, len(done.flights), err)
+	m.vacate(done, err == nil && (!m.ready.empty() || m.unblocked.head.Load() != nil))
 	return true
+}
+
+// land ends the first count tasks of a lane, whose work is over.
+func (m *manager) land(on *lane, count int, failure error) {
+	m.following.learn(on, count)
+	for _, f := range on.flights[:count] {
+		f.span.End()
+		m.following.recycle(f.end)
+		task := f.task
+		task.stage, task.lane = landed, nil
+		if task.result == nil {
+			task.result = failure
+		}
+		if task.blockers.Load() == 0 {
+			m.conclude(task)
+		}
+	}
+	for _, follower := range on.parked {
+		m.offer(follower)
+	}
+	on.parked = slices.Delete(on.parked, 0, len(on.parked))
 }

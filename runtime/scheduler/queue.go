@@ -49,6 +49,8 @@ type ranked struct {
 	task     *Future
 }
 
+func rank(f *Future) ranked { return ranked{f.priority, f.order, f} }
+
 func (a ranked) before(b ranked) bool {
 	if a.priority != b.priority {
 		return a.priority > b.priority
@@ -63,13 +65,14 @@ type readyQueue struct {
 	ordered int // entries of heap that restore has seen
 	sorted  []ranked
 	taken   int // entries of sorted that were popped
+	retired int // entries that have ended since the last sweep
 }
 
 func (q *readyQueue) empty() bool { return len(q.heap) == 0 && len(q.sorted) == 0 }
 
 // add must be followed by restore before the next top or pop.
 func (q *readyQueue) add(f *Future) {
-	entry := ranked{f.priority, f.order, f}
+	entry := rank(f)
 	if last := len(q.sorted) - 1; last < 0 || q.sorted[last].before(entry) {
 		q.sorted = append(q.sorted, entry)
 	} else {
@@ -80,6 +83,30 @@ func (q *readyQueue) add(f *Future) {
 func (q *readyQueue) restore() {
 	q.heap.restore(q.ordered)
 	q.ordered = len(q.heap)
+}
+
+// noteEnded counts a task that ended while it was queued, and drops all such
+// tasks once they are many. Like add, it must be followed by restore.
+func (q *readyQueue) noteEnded() {
+	if q.retired++; 2*q.retired < len(q.heap)+len(q.sorted)-q.taken {
+		return
+	}
+	isOver := func(entry ranked) bool { return entry.task.stage == over }
+	*q = readyQueue{
+		heap:   append(maxHeap(nil), slices.DeleteFunc(q.heap, isOver)...),
+		sorted: append([]ranked(nil), slices.DeleteFunc(q.sorted[q.taken:], isOver)...),
+	}
+}
+
+// first returns the top task after dropping those that have left the given
+// stage, or nil.
+func (q *readyQueue) first(wanted stage) *Future {
+	for ; !q.empty(); q.pop() {
+		if top := q.top(); top.stage == wanted {
+			return top
+		}
+	}
+	return nil
 }
 
 func (q *readyQueue) heapLeads() bool {

@@ -23,6 +23,10 @@ type Task struct {
 	Priority int
 	// After lists tasks, of any scheduler, that must succeed first. If one
 	// fails, this task is skipped once all have ended. Nil entries are ignored.
+	//
+	// On a GPU, Run may be called while short tasks in After are still on the
+	// device, which then keeps the order. That is never so if they use host
+	// memory, events or cuda.Do, so Run can read what they left for it.
 	After []*Future
 	// Run queues the work on the stream and returns. The task ends when
 	// that work has. Run is called on the manager goroutine, so it must not
@@ -39,7 +43,9 @@ type Options struct {
 	//
 	// The default is one stream for each queue. While a GPU finishes tasks faster
 	// than they can be launched, each stream may then hold up to 32 of the same
-	// name and priority.
+	// name and priority, and short tasks are followed on the GPU by those that
+	// depend on them. The CPU takes a further task whenever a core is idle
+	// because those in flight are waiting.
 	MaxInFlight int
 }
 
@@ -67,7 +73,7 @@ func (s *Scheduler) Submit(ctx context.Context, task Task) *Future {
 	if ctx.Done() != nil {
 		f.ctx = ctx
 	}
-	f.follow(task.After)
+	f.dependOn(task.After)
 	if !s.hand(&s.submitted, f) {
 		f.finish(backend.Closed("scheduler"))
 	}

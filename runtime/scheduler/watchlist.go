@@ -12,6 +12,7 @@ import (
 // add a sixth to the cost of a kernel launch.
 type watchlist struct {
 	rouse   func()
+	cancel  func(*Future, error)
 	watches map[<-chan struct{}]*watch
 	ended   atomic.Pointer[watch] // a stack, which contexts push onto
 }
@@ -76,7 +77,7 @@ func (l *watchlist) remove(f *Future) {
 // claim puts a task beyond cancellation, and reports false if that is too late.
 func (l *watchlist) claim(f *Future) bool {
 	if f.ctx == nil {
-		return !f.ended()
+		return true
 	}
 	l.remove(f)
 	err := f.ctx.Err()
@@ -86,12 +87,11 @@ func (l *watchlist) claim(f *Future) bool {
 	if cause := context.Cause(f.ctx); !errors.Is(cause, err) {
 		err = fmt.Errorf("%w: %w", err, cause)
 	}
-	f.finish(err)
+	l.cancel(f, err)
 	return false
 }
 
-// cancelEnded ends the tasks of the contexts that have ended. They stay where
-// they are, in the heap or behind a dependency, until their turn comes.
+// cancelEnded ends the tasks of the contexts that have ended.
 func (l *watchlist) cancelEnded() {
 	if l.ended.Load() == nil {
 		return

@@ -23,6 +23,25 @@ type Urgent interface {
 	NewUrgentStream() (device.Stream, error)
 }
 
+// Orderer is a device that can hold one task back for another by itself. Its
+// streams are HostWatchers.
+type Orderer interface {
+	NewMarker() (Marker, error)
+}
+
+// Marker is an event that keeps no time, which makes it cheaper to record.
+type Marker interface {
+	device.Event
+	// Reached does not wait. After a fault it is false.
+	Reached() bool
+}
+
+// HostWatcher is a stream that knows when Go may be able to see what its work does.
+type HostWatcher interface {
+	// HostUses grows with each use of host memory, an event or the raw handle.
+	HostUses() uint64
+}
+
 // ErrCapturing refuses what a graph cannot hold.
 var ErrCapturing = errors.New("a stream that is recording a graph takes only launches and copies")
 

@@ -108,15 +108,6 @@ func BenchmarkPriorityLatency(b *testing.B) {
 	}
 }
 
-func ended(f *scheduler.Future) bool {
-	select {
-	case <-f.Done():
-		return true
-	default:
-		return false
-	}
-}
-
 // A pool that is a plain stack would lend the stream that was just returned.
 func BenchmarkShortKernelAfterABusyStream(b *testing.B) {
 	r := gpuRig(b)
@@ -178,6 +169,7 @@ func BenchmarkChainOfKernels(b *testing.B) {
 			report(b, map[string]float64{
 				"Replay-µs": replayed.percentile(50), "C-graph-µs": replayedInC.percentile(50),
 				"C-launch-µs": launchedInC.percentile(50), "Submit-µs": submitted.percentile(50),
+				"Submit/C": submitted.percentile(50) / launchedInC.percentile(50),
 			})
 		})
 	}

@@ -47,6 +47,30 @@ func TestPTXAndLoadErrors(t *testing.T) {
 	}
 }
 
+func TestStaticAndDynamicSharedMemoryCountTogether(t *testing.T) {
+	r := gpuRig(t)
+	cell, s := r.host(4), r.stream()
+	source := device.Source{Name: "both", CUDA: `extern "C" __global__ void both(int *to, int last) {
+		__shared__ volatile int fixed[4096];
+		extern __shared__ volatile int sized[];
+		fixed[last % 4096] = last, sized[last] = 1;
+		*to = fixed[last % 4096] + sized[last];
+	}`}
+	first, err := r.dev.Load(source)
+	r.ok(err)
+	second, err := r.dev.Load(source)
+	r.ok(err)
+	// Each load must keep the limit that the other has raised.
+	for i, kib := range []int{8, 40, 64, 36, 60} {
+		words := int32(kib << 10 / 4)
+		r.ok(s.Launch([]device.Kernel{first, second}[i%2], device.Shape{SharedBytes: kib << 10}, cell, device.Value(words-1)))
+		r.ok(s.Sync(r.Context()))
+		if got := device.View[int32](cell)[0]; got != words {
+			t.Errorf("with %d KiB the kernel stored %d, want %d", kib, got, words)
+		}
+	}
+}
+
 func TestCuBLASRunsOnRawHandles(t *testing.T) {
 	r := gpuRig(t)
 	x, y, s := r.alloc(24), r.alloc(24), r.scheduler(0)

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"regexp"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -127,6 +129,73 @@ func TestCancellationEndsWaitingTasksOnly(t *testing.T) {
 		s.Close()
 		r.holdsDigits(cell)
 	})
+}
+
+func TestCloseDoesNotWaitForWhatACancelledTaskWasAfter(t *testing.T) {
+	onEachDevice(t, func(r *rig) {
+		held, s := r.occupy(r.scheduler(0), r.gate()), r.scheduler(0)
+		ctx, cancel := context.WithCancel(r.Context())
+		f := s.Submit(ctx, task{After: futures{held}, Run: r.launch("empty")})
+		cancel()
+		s.Close()
+		r.is(f.Wait(r.Context()), context.Canceled)
+		r.is(held.Wait(briefly(r)), context.DeadlineExceeded)
+	})
+}
+
+// The cells are in the device's own memory, so a GPU resolves these dependencies itself.
+func TestARandomGraphOfShortTasksGivesTheSerialResult(t *testing.T) {
+	onEachDevice(t, func(r *rig) {
+		const count = 6
+		cells, s, random := r.alloc(8*count), r.scheduler(0), rand.New(rand.NewPCG(1, 2))
+		want, got, lastUse := make([]int64, count), make([]int64, count), make(futures, count)
+		r.ok(device.Write(r.Context(), r.dev, cells, want))
+		followed := 0
+		for i := range int64(20000) {
+			to, from := random.IntN(count), random.IntN(count)
+			want[to] = mix(want[to], want[from], i)
+			before, run := lastUse[to], r.launch("mix", cells.Slice(8*to, 8*to+8), cells.Slice(8*from, 8*from+8), device.Value(i))
+			f := s.Submit(r.Context(), task{Priority: random.IntN(3), After: futures{before, lastUse[from]}, Run: func(s device.Stream) error {
+				if before != nil && !ended(before) {
+					followed++
+				}
+				return run(s)
+			}})
+			lastUse[to], lastUse[from] = f, f
+		}
+		r.ok(s.Submit(r.Context(), task{After: lastUse}).Wait(r.Context()))
+		r.ok(device.Read(r.Context(), r.dev, got, cells))
+		if !slices.Equal(got, want) || (followed > 0) != (r.dev.Info().Kind == device.CUDA) {
+			r.Fatalf("got %v, want %v; %d tasks followed another on the device", got, want, followed)
+		}
+	})
+}
+
+func TestRunSeesWhatItsDependencyLeftInHostMemory(t *testing.T) {
+	onEachDevice(t, func(r *rig) {
+		cell, zero, s := r.host(8), r.host(8), r.scheduler(0)
+		var last *scheduler.Future
+		var want int64
+		for range 2000 {
+			last = s.Submit(r.Context(), task{After: futures{last}, Run: func(s device.Stream) error {
+				if device.View[int64](cell)[0] != want {
+					return errBroken
+				}
+				want = mix(want, 0, 1)
+				return r.push(cell, zero, 1)(s)
+			}})
+		}
+		r.ok(last.Wait(r.Context()))
+	})
+}
+
+func ended(f *scheduler.Future) bool {
+	select {
+	case <-f.Done():
+		return true
+	default:
+		return false
+	}
 }
 
 func TestManyProducersLoseAndRepeatNothing(t *testing.T) {
