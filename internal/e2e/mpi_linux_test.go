@@ -11,10 +11,10 @@ import (
 
 func TestMPICH(t *testing.T) {
 	testenv.Need(t, "mpicc.mpich")
-	program := filepath.Join(openDir(t), "allreduce")
-	here.newJob(t).command("mpicc.mpich", "-o", program, filepath.Join(root, "testdata/mpi/allreduce.c")).succeed()
+	program := filepath.Join(openDir(t), "job")
+	here.newJob(t).command("mpicc.mpich", "-o", program, filepath.Join(root, "testdata/mpi/job.c")).succeed()
 	expectAbort := func(t *testing.T, b bed) {
-		j := b.newJob(t).launch("-q", "-nl", "3", program, "17")
+		j := b.newJob(t).launch("-q", "-nl", "3", program, "abort", "17")
 		if code := j.wait(); code != 17 || !strings.Contains(j.stderr.String(), "locale 2") || len(j.processes()) > 0 {
 			t.Errorf("after MPI_Abort, the exit code is %d and %v are left: %s", code, j.processes(), &j.stderr)
 		}

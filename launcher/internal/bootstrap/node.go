@@ -50,6 +50,9 @@ func NewNode(jobSize int, locales []int, send func(...wire.Message)) *Node {
 // JobSize returns the number of locales in the job.
 func (n *Node) JobSize() int { return n.jobSize }
 
+// LocalSize returns the number of locales on this node.
+func (n *Node) LocalSize() int { return len(n.locales) }
+
 // Runs reports whether a locale is on this node.
 func (n *Node) Runs(locale int) bool {
 	_, found := slices.BinarySearch(n.locales, locale)

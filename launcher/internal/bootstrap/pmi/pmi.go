@@ -13,11 +13,24 @@ type Service struct {
 	job     *wire.JobMap
 	node    *bootstrap.Node
 	mapping *string // made when first asked for
+
+	attributes nodeAttributes
 }
 
 // NewService returns the service of a node.
 func NewService(job *wire.JobMap, node *bootstrap.Node) *Service {
-	return &Service{job: job, node: node}
+	return &Service{job: job, node: node, attributes: nodeAttributes{running: node.LocalSize()}}
+}
+
+// Exit notes that a locale has exited.
+func (s *Service) Exit(locale int) { s.attributes.exit(locale) }
+
+// Waiting says in words what a locale waits for here, or returns "".
+func (s *Service) Waiting(locale int) string {
+	if s.attributes.isAwaitedBy(locale) {
+		return "a request for a PMI-2 node attribute"
+	}
+	return ""
 }
 
 // Session is the dialogue on one locale's descriptor. Several programs may use
@@ -29,6 +42,7 @@ type Session struct {
 	program int
 
 	unread      []byte
+	version2    bool
 	unfinalized bool
 	spawn       contract.PMIMessage // the PMI-1 spawn request being read
 }
@@ -46,7 +60,11 @@ func (s *Session) Unfinalized() bool { return s.unfinalized }
 func (s *Session) Feed(data []byte) error {
 	s.unread = append(s.unread, data...)
 	for len(s.unread) > 0 {
-		used, err := s.serveLine(s.unread)
+		serve := s.serveLine
+		if s.version2 && startsFrame(s.unread[0]) {
+			serve = s.serveFrame
+		}
+		used, err := serve(s.unread)
 		if used == 0 || err != nil {
 			return err
 		}
@@ -54,17 +72,6 @@ func (s *Session) Feed(data []byte) error {
 	}
 	s.unread = nil
 	return nil
-}
-
-// put stores a pair, or returns the reason why not. The limits count C's NUL.
-func (s *Session) put(key, value string) (refusal string) {
-	switch {
-	case key == "" || len(key) >= contract.PMIMaxKey || len(value) >= contract.PMIMaxValue:
-		return "bad_key_or_value_length"
-	case !s.node.Put(s.locale, key, value):
-		return "the_store_is_full"
-	}
-	return ""
 }
 
 func (s *Service) get(key string) (value string, found bool) {

@@ -97,6 +97,8 @@ func TestMisuse(t *testing.T) {
 		"hello\n":                          "key=value",
 		"cmd=dance\n":                      "not a PMI-1 request",
 		"cmd=barrier_in\ncmd=barrier_in\n": "second",
+		greeting2 + "999999":               "up to 65536",
+		greeting2 + framed("cmd=finalize"): "key=value;",
 	} {
 		s, _ := newTestSession()
 		if err := s.Feed([]byte(input)); err == nil || !strings.Contains(err.Error(), want) {
@@ -124,6 +126,9 @@ func TestLongMappings(t *testing.T) {
 func FuzzFeed(f *testing.F) {
 	for _, step := range dialogue1 {
 		f.Add([]byte(step[0]), uint8(5))
+	}
+	for _, step := range dialogue2 {
+		f.Add([]byte(greeting2+step[0]), uint8(5))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, size uint8) {
 		s, whole := newTestSession()

@@ -46,12 +46,7 @@ func (s *Session) answerLine(line string, request contract.PMIMessage) error {
 	case "get_my_kvsname":
 		s.succeed("my_kvsname", "kvsname", s.job.Name)
 	case "put":
-		// The copies keep the store from holding on to the whole line.
-		if refusal := s.put(strings.Clone(request["key"]), strings.Clone(request["value"])); refusal != "" {
-			s.refuse("put_result", refusal)
-		} else {
-			s.succeed("put_result")
-		}
+		s.put(request["key"], request["value"])
 	case "get":
 		if value, found := s.get(request["key"]); found {
 			s.succeed("get_result", "value", value)
@@ -74,13 +69,31 @@ func (s *Session) answerLine(line string, request contract.PMIMessage) error {
 }
 
 func (s *Session) greet(request contract.PMIMessage) {
-	rc := "0"
-	if request["pmi_version"] != "1" {
-		rc = "-1"
-	} else if request["client"] != "golaunch" { // the Go runtime need not finalize
+	version, subversion, rc := request["pmi_version"], "1", "0"
+	switch version {
+	case "1":
+	case "2":
+		s.version2, subversion = true, "0"
+	default:
+		version, rc = "1", "-1"
+	}
+	if rc == "0" && request["client"] != "golaunch" { // the Go runtime need not finalize
 		s.unfinalized = true
 	}
-	s.peer.Reply([]byte(contract.FormatPMI("response_to_init", "pmi_version", "1", "pmi_subversion", "1", "rc", rc)))
+	s.peer.Reply([]byte(contract.FormatPMI("response_to_init", "pmi_version", version, "pmi_subversion", subversion, "rc", rc)))
+}
+
+// put keeps to PMI-1's limits, which count C's NUL. It copies, so that the
+// store does not hold on to the whole line.
+func (s *Session) put(key, value string) {
+	switch {
+	case key == "" || len(key) >= contract.PMIMaxKey || len(value) >= contract.PMIMaxValue:
+		s.refuse("put_result", "bad_key_or_value_length")
+	case !s.node.Put(s.locale, strings.Clone(key), strings.Clone(value)):
+		s.refuse("put_result", "the_store_is_full")
+	default:
+		s.succeed("put_result")
+	}
 }
 
 // refuseSpawn reads a spawn request, one block of lines for each program, and

@@ -14,7 +14,7 @@ import (
 const (
 	readSize = 16 << 10
 	// maxBacklog is how much a process may leave unread before the next reply.
-	maxBacklog = 1 << 20
+	maxBacklog = 4 << 20
 )
 
 // connection is one process's socket. Its methods need the server's lock.
@@ -129,13 +129,24 @@ func (c *connection) Abort(code int, reason string) {
 	if reason != "" {
 		text += fmt.Sprintf(": %.200q", reason)
 	}
-	c.server.config.Send(&wire.Failure{Locale: c.locale, Code: status, Text: text})
+	c.Fail(status, text)
 }
+
+// Fail ends the job, in the name of the connection's locale.
+func (c *connection) Fail(code int, text string) {
+	c.server.config.Send(&wire.Failure{Locale: c.locale, Code: code, Text: text})
+}
+
+// Identify tells whose the connection is.
+func (c *connection) Identify(locale int) { c.locale = locale }
+
+// Closed reports whether the connection has ended.
+func (c *connection) Closed() bool { return c.closed }
 
 // reject hangs up. Only a locale's misuse fails the job, never a stranger's.
 func (c *connection) reject(cause error) {
 	if !c.closed && c.locale != wire.NoLocale {
-		c.server.config.Send(&wire.Failure{Locale: c.locale, Code: exit.Broken, Text: fmt.Sprintf("misused %s: %v", c.name, cause)})
+		c.Fail(exit.Broken, fmt.Sprintf("misused %s: %v", c.name, cause))
 	}
 	c.hangUp()
 }

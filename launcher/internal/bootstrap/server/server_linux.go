@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/bootstrap"
 	"github.com/golaunch/golaunch/launcher/internal/bootstrap/pmi"
+	"github.com/golaunch/golaunch/launcher/internal/bootstrap/pmix"
 	"github.com/golaunch/golaunch/launcher/internal/pollset"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
@@ -40,6 +42,8 @@ type Server struct {
 	closed      bool
 	node        *bootstrap.Node
 	pmi         *pmi.Service
+	pmix        *pmix.Service // made for the first connection
+	listener    listener
 	sessions    []*pmi.Session // by local ID
 	connections map[int]*connection
 	events      [64]unix.EpollEvent
@@ -58,6 +62,10 @@ func Start(config Config) (*Server, error) {
 	}
 	s.node = bootstrap.NewNode(config.Job.Size(), s.ids, config.Send)
 	s.pmi = pmi.NewService(config.Job, s.node)
+	if err := s.listen(); err != nil {
+		set.Close()
+		return nil, fmt.Errorf("cannot open a PMIx port on 127.0.0.1: %w; --pmi none runs without one", err)
+	}
 	s.running.Go(func() { set.Serve(s.serveReady) })
 	return s, nil
 }
@@ -96,7 +104,7 @@ func (s *Server) Open(local int) (fd int, err error) {
 }
 
 // Env returns the variables that only this node knows, for all its locales.
-func (s *Server) Env() []string { return nil }
+func (s *Server) Env() []string { return pmix.Environment(s.hostName(), s.listener.port) }
 
 // Handle takes a message from the launcher.
 func (s *Server) Handle(m wire.Bootstrap) {
@@ -121,14 +129,15 @@ func (s *Server) Exited(local int) (unfinalized bool) {
 		}
 	}
 	s.node.Exit(id)
-	return s.sessions[local] != nil && s.sessions[local].Unfinalized()
+	s.pmi.Exit(id)
+	return s.sessions[local] != nil && s.sessions[local].Unfinalized() || s.pmix != nil && s.pmix.Unfinalized(id)
 }
 
 // Waiting says in words what a locale waits for, or returns "".
 func (s *Server) Waiting(local int) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.node.Waiting(s.ids[local])
+	return cmp.Or(s.node.Waiting(s.ids[local]), s.pmi.Waiting(s.ids[local]))
 }
 
 // Close frees every descriptor and goroutine. It waits for Config.Spawned.
@@ -139,6 +148,7 @@ func (s *Server) Close() {
 		return
 	}
 	s.closed = true
+	s.stopListening()
 	for _, c := range s.connections {
 		c.hangUp()
 	}
@@ -156,6 +166,8 @@ func (s *Server) serveReady() bool {
 	for _, event := range ready {
 		if c := s.connections[int(event.Fd)]; c != nil {
 			c.read()
+		} else if int(event.Fd) == s.listener.fd {
+			s.accept()
 		}
 	}
 	return len(ready) > 0

@@ -90,7 +90,7 @@ func TestRepliesWaitForASlowReaderButNotWithoutBound(t *testing.T) {
 	if _, err := io.ReadFull(locale, got); err != nil || string(got) != strings.Repeat(reply, 30_000) {
 		t.Fatal("replies were lost or torn:", err)
 	}
-	_, _ = locale.WriteString(strings.Repeat(request, 300_000))
+	_, _ = locale.WriteString(strings.Repeat(request, 600_000))
 	if s.Exited(0); len(s.failures) != 1 || !strings.Contains((<-s.failures).Text, "does not read") {
 		t.Error("a locale that never reads was not named")
 	}

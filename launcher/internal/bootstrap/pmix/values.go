@@ -1,0 +1,143 @@
+package pmix
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// Who may read a committed value.
+const (
+	scopeLocal  = 1
+	scopeRemote = 2
+)
+
+// commit takes a rank's values. A commit that is not empty repeats all earlier
+// ones, and lists global values under both scopes.
+func (s *Session) commit(r *reader, reply replier) error {
+	for len(r.data) > 0 {
+		scope := r.one().uint8()
+		r.one().uint8() // the buffer's type
+		values := string(r.take(r.length()))
+		if scope != scopeRemote {
+			s.forThisNode = values
+		}
+		if scope != scopeLocal {
+			s.forOthers = values
+		}
+	}
+	if r.err != nil {
+		return r.err
+	}
+	if s.node.Publish(s.rank, s.forThisNode, s.forOthers) {
+		reply(success.packed())
+	} else {
+		reply(errBadParameter.packed())
+	}
+	return nil
+}
+
+func (s *Session) fence(r *reader, reply replier) error {
+	named, options := r.processes(), r.directives()
+	if r.err != nil {
+		return r.err
+	}
+	members, ok := s.ranksOf(named)
+	if !ok || s.node.Enter(s.rank, wire.Fence{Members: members}, options.isSet("pmix.collect"), func(int) { reply(success.packed()) }) != nil {
+		reply(errBadParameter.packed())
+	}
+	return nil
+}
+
+// ranksOf returns the ranks of processes in ascending order, or nil for all.
+func (s *Session) ranksOf(processes []process) (ranks []int, ok bool) {
+	var all, local bool
+	for _, p := range processes {
+		switch {
+		case p.namespace != s.host.Job.Name:
+			return nil, false
+		case p.rank == rankWildcard:
+			all = true
+		case p.rank == rankLocalNode || p.rank == rankLocalPeers:
+			local = true
+		default:
+			ranks = append(ranks, p.rank)
+		}
+	}
+	if all {
+		return nil, true
+	}
+	if local {
+		ranks = append(ranks, s.host.IDs...)
+	}
+	slices.Sort(ranks)
+	return slices.Compact(ranks), true
+}
+
+// get answers with all of a rank's values, among which the client looks.
+func (s *Session) get(r *reader, reply replier) error {
+	namespace, owner, options := r.one().text(), r.one().int32(), r.directives()
+	var key string // older clients do not say
+	if len(r.data) > 0 {
+		key = r.one().text()
+	}
+	if r.err != nil {
+		return r.err
+	}
+	answer := func(card string, found bool) {
+		if found {
+			reply(s.appendCard(success.packed(), owner, card))
+		} else {
+			reply(errNotFound.packed())
+		}
+	}
+	card, known := s.node.Card(owner)
+	switch {
+	case namespace != s.host.Job.Name:
+		answer("", false)
+	case owner == rankAny:
+		reply(s.cardsWith(key))
+	case known && mayHold(card, key), owner == s.rank, options.isSet("pmix.immediate"), strings.HasPrefix(key, "pmix."):
+		answer(card, known)
+	default:
+		return s.node.Fetch(s.rank, owner, answer)
+	}
+	return nil
+}
+
+// mayHold is false only if the key is surely not among a card's values.
+func mayHold(card, key string) bool {
+	return key == "" || strings.Contains(card, string(packed{}.text(key)))
+}
+
+func (s *Session) appendCard(reply packed, owner int, card string) packed {
+	return reply.one().blob(append(packed{}.one().proc(s.host.Job.Name, owner), card...))
+}
+
+// cardsWith answers a client that does not know whose key it wants.
+func (s *Session) cardsWith(key string) packed {
+	var cards packed
+	for owner := range s.node.JobSize() {
+		if card, known := s.node.Card(owner); known && mayHold(card, key) {
+			cards = s.appendCard(cards, owner, card)
+		}
+	}
+	if cards == nil {
+		return errNotFound.packed()
+	}
+	return append(success.packed(), cards...)
+}
+
+// refresh gives a client a rank's latest values, in place of its own copies.
+func (s *Session) refresh(r *reader, reply replier) error {
+	namespace, owner := r.one().text(), r.one().int32()
+	if r.err != nil {
+		return r.err
+	}
+	if namespace != s.host.Job.Name || owner == s.rank {
+		reply(success.packed())
+		return nil
+	}
+	return s.node.Fetch(s.rank, owner, func(card string, _ bool) { reply(append(success.packed(), card...)) })
+}
