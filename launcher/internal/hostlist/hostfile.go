@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -15,71 +16,124 @@ import (
 const (
 	maxFileSize = 64 << 20
 	maxLines    = 1 << 23 // PBS names a host once for each core
+	maxIgnored  = 8       // words that a warning names
 )
 
-// ReadFile reads a hostfile in plain, Open MPI (host slots=4), Hydra (host:4)
-// or PBS (one line a core) form. Slot counts are ignored.
-func ReadFile(path string) ([]string, error) {
+// ReadHostfile reads the hostfile of an MPI library or a scheduler.
+func ReadHostfile(path string) (*List, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("hostfile %q: %w", path, errors.Unwrap(err))
 	}
 	defer file.Close()
-	hosts, err := read(file)
+	list, err := read(file)
 	if err != nil {
 		return nil, fmt.Errorf("hostfile %q: %w", path, err)
 	}
-	return hosts, nil
+	for i, warning := range list.Warnings {
+		list.Warnings[i] = fmt.Sprintf("hostfile %q: %s", path, warning)
+	}
+	return list, nil
 }
 
-func read(r io.Reader) ([]string, error) {
-	limited := &io.LimitedReader{R: r, N: maxFileSize + 1}
+// fileReader holds what carries over from one line to the next.
+type fileReader struct {
+	*builder
+	inComment   bool
+	ignored     []string // the first word of each kind that means nothing here
+	ignoredKeys []string
+
+	// A line that named one host need not be parsed again when it is repeated.
+	previous     string
+	previousHost Host
+}
+
+func read(source io.Reader) (*List, error) {
+	limited := &io.LimitedReader{R: source, N: maxFileSize + 1}
 	lines := bufio.NewScanner(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
-	var s set
-	number, previous := 1, ""
+	r := fileReader{builder: newBuilder()}
+	number := 1
 	for ; lines.Scan(); number++ {
-		if limited.N == 0 || number > maxLines {
+		switch line := lines.Bytes(); {
+		case limited.N == 0 || number > maxLines:
 			return nil, fmt.Errorf("it is past the limit of %d MiB or %d lines", maxFileSize>>20, maxLines)
-		}
-		if string(lines.Bytes()) == previous {
-			continue
-		}
-		previous = lines.Text()
-		if err := s.addLine(previous); err != nil {
-			return nil, fmt.Errorf("line %d: %w", number, err)
+		case len(line) == 0:
+		case string(line) == r.previous:
+			r.Hosts[r.last].Add(r.previousHost)
+		default:
+			if err := r.addLine(lines.Text(), number); err != nil {
+				return nil, fmt.Errorf("line %d: %w", number, err)
+			}
 		}
 	}
-	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
 		return nil, fmt.Errorf("line %d is past the limit of %d KiB; a hostfile names one host on each line", number, bufio.MaxScanTokenSize>>10)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
+	case r.inComment:
+		return nil, errors.New("a /* comment has no end; close it with */")
+	case len(r.ignored) > 0:
+		r.Warnings = append(r.Warnings, "ignoring "+strings.Join(r.ignored, ", ")+"; golaunch chooses cores and NICs by its own flags")
 	}
-	if len(s.hosts) == 0 {
-		return nil, errors.New("it names no host; write one on each line")
-	}
-	return s.hosts, nil
+	return r.finish(errors.New("it names no host; write one on each line"))
 }
 
-func (s *set) addLine(line string) error {
-	line, _, _ = strings.Cut(line, "#")
-	if strings.Contains(strings.TrimSpace(line), "\r") {
+func (r *fileReader) addLine(text string, number int) error {
+	r.previous = ""
+	if strings.Contains(strings.TrimSpace(text), "\r") {
 		return errors.New("its lines end in a bare carriage return; save it with LF or CRLF endings")
 	}
-	words := strings.Fields(strings.ReplaceAll(line, "=", " = "))
-	if len(words) == 0 {
-		return nil
-	}
-	host, options := words[0], words[1:]
-	for ; len(options) >= 3 && options[1] == "="; options = options[3:] {
-		if key := strings.ToLower(options[0]); key == "user" || key == "username" {
-			host = options[2] + "@" + host
-		}
-	}
-	if err := s.addList(host); err != nil {
+	bare := r.withoutComments(text)
+	parsed, err := parseLine(bare)
+	if err != nil {
 		return err
 	}
-	if len(options) > 0 {
-		return fmt.Errorf("%.40q follows the host; write one host on each line, as HOST, HOST:4 or HOST slots=4", options[0])
+	for _, word := range parsed.ignored {
+		key, _, _ := strings.Cut(strings.ToLower(word), "=")
+		if !slices.Contains(r.ignoredKeys, key) && len(r.ignored) <= maxIgnored {
+			r.ignoredKeys = append(r.ignoredKeys, key)
+			if r.ignored = append(r.ignored, fmt.Sprintf("%.40q on line %d", word, number)); len(r.ignored) > maxIgnored {
+				r.ignored[maxIgnored] = "and more"
+			}
+		}
+	}
+	before := r.mentions
+	for pattern := range entries(parsed.names) {
+		if parsed.user != "" {
+			pattern = parsed.user + "@" + pattern[strings.LastIndexByte(pattern, '@')+1:]
+		}
+		if parsed.exclude {
+			err = r.expand(pattern, func(name string) error { r.excluded[r.machineName(name)] = true; return nil })
+		} else {
+			err = r.addAll(pattern, parsed.host)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if r.mentions == before+1 && !parsed.exclude && bare == text {
+		r.previous, r.previousHost = text, parsed.host
 	}
 	return nil
+}
+
+// withoutComments drops what follows # or //, and what lies between /* and */.
+func (r *fileReader) withoutComments(line string) string {
+	var kept strings.Builder
+	for ; line != ""; line = line[1:] {
+		switch {
+		case r.inComment && strings.HasPrefix(line, "*/"):
+			r.inComment, line = false, line[1:]
+			kept.WriteByte(' ')
+		case r.inComment:
+		case strings.HasPrefix(line, "/*"):
+			r.inComment, line = true, line[1:]
+		case line[0] == '#' || strings.HasPrefix(line, "//"):
+			return kept.String()
+		default:
+			kept.WriteByte(line[0])
+		}
+	}
+	return kept.String()
 }

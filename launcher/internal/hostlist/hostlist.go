@@ -1,10 +1,11 @@
-// Package hostlist reads the names of nodes: bracket lists such as
-// a,n[01-04], and hostfiles.
+// Package hostlist reads nodes and their slots: from bracket lists such as
+// a,n[01-04]:4, from hostfiles, and from the variables of PBS, LSF and Grid Engine.
 package hostlist
 
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -21,61 +22,61 @@ const (
 	maxMentions = 1 << 19
 )
 
-var errTooMany = fmt.Errorf("there are more hosts than the limit of %d", MaxHosts)
+var (
+	errTooMany = fmt.Errorf("there are more hosts than the limit of %d", MaxHosts)
+	errNoHost  = errors.New("no host is named; write a list such as a,n[01-04]")
+)
 
-// set is distinct hosts, in the order of their first mention.
-type set struct {
-	hosts    []string
-	seen     map[string]bool
-	mentions int
-}
-
-// Parse expands a list. Commas or spaces separate its entries, a :SLOTS ending
-// is dropped, and a host that is named twice counts once.
-func Parse(list string) ([]string, error) {
-	var s set
-	if err := s.addList(list); err != nil {
-		return nil, err
-	}
-	if len(s.hosts) == 0 {
-		return nil, errors.New("no host is named; write a list such as a,n[01-04]")
-	}
-	return s.hosts, nil
-}
-
-func (s *set) addList(list string) error {
-	inside := false
-	for entry := range strings.FieldsFuncSeq(list, func(r rune) bool {
-		inside = r == '[' || inside && r != ']'
-		return !inside && strings.ContainsRune(", \t\r\n", r)
-	}) {
-		if err := s.expand("", withoutSlots(entry)); errors.Is(err, errTooMany) {
-			return err
-		} else if err != nil {
-			return fmt.Errorf("host %.60q %w", entry, err)
+// Expand returns every name in a list such as a,n[01-04], repeats included.
+func Expand(list string) ([]string, error) {
+	var names []string
+	var e expander
+	for entry := range entries(list) {
+		if err := e.expand(entry, func(name string) error { names = append(names, name); return nil }); err != nil {
+			return nil, err
 		}
 	}
-	return nil
-}
-
-// withoutSlots drops the count of host:4. An IPv6 address has more colons.
-func withoutSlots(entry string) string {
-	host, slots, _ := strings.Cut(entry, ":")
-	if slots != "" && strings.Trim(slots, "0123456789") == "" {
-		return host
+	if len(names) == 0 {
+		return nil, errNoHost
 	}
-	return entry
+	return names, nil
 }
 
-// expand adds every host that starts with prefix and goes on as pattern says.
-func (s *set) expand(prefix, pattern string) error {
+// entries splits a list at the commas and spaces outside brackets.
+func entries(list string) iter.Seq[string] {
+	inside := false
+	return strings.FieldsFuncSeq(list, func(r rune) bool {
+		inside = r == '[' || inside && r != ']'
+		return !inside && strings.ContainsRune(", \t\r\n", r)
+	})
+}
+
+// expander counts the names that it has produced.
+type expander struct{ mentions int }
+
+// expand calls add with each name that a pattern stands for.
+func (e *expander) expand(pattern string, add func(name string) error) error {
+	err := e.expandAfter("", pattern, add)
+	if err == nil || errors.Is(err, errTooMany) {
+		return err
+	}
+	return fmt.Errorf("host %.60q %w", pattern, err)
+}
+
+func (e *expander) expandAfter(prefix, pattern string, add func(string) error) error {
 	literal, rest, bracket := strings.Cut(pattern, "[")
 	if len(prefix)+len(literal) > maxName {
 		return fmt.Errorf("is longer than the limit of %d characters", maxName)
 	}
 	prefix += literal
 	if !bracket {
-		return s.add(prefix)
+		if e.mentions++; e.mentions > maxMentions {
+			return fmt.Errorf("%w, or more than %d mentions of them", errTooMany, maxMentions)
+		}
+		if err := check(prefix); err != nil {
+			return err
+		}
+		return add(prefix)
 	}
 	ranges, rest, closed := strings.Cut(rest, "]")
 	if !closed {
@@ -85,7 +86,7 @@ func (s *set) expand(prefix, pattern string) error {
 		first, last, width, err := parseRange(strings.TrimSpace(span))
 		for n := first; n <= last && err == nil; n++ {
 			digits := strconv.FormatUint(n, 10)
-			err = s.expand(prefix+strings.Repeat("0", max(0, width-len(digits)))+digits, rest)
+			err = e.expandAfter(prefix+strings.Repeat("0", max(0, width-len(digits)))+digits, rest, add)
 		}
 		if err != nil {
 			return err
@@ -110,28 +111,6 @@ func parseRange(span string) (first, last uint64, width int, err error) {
 	return first, last, len(from), nil
 }
 
-func (s *set) add(host string) error {
-	if s.mentions++; s.mentions > maxMentions {
-		return fmt.Errorf("%w, or more than %d mentions of them", errTooMany, maxMentions)
-	}
-	key := strings.ToLower(host)
-	if s.seen[key] {
-		return nil
-	}
-	if err := check(host); err != nil {
-		return err
-	}
-	if len(s.hosts) == MaxHosts {
-		return errTooMany
-	}
-	if s.seen == nil {
-		s.seen = map[string]bool{}
-	}
-	s.seen[key] = true
-	s.hosts = append(s.hosts, host)
-	return nil
-}
-
 // check allows [USER@]NAME, and nothing that ssh or a shell could take for more.
 func check(host string) error {
 	for part := range strings.SplitSeq(host, "@") {
@@ -142,7 +121,7 @@ func check(host string) error {
 			return errors.New("starts with -, which ssh would take for an option; put options in --ssh")
 		}
 		if strings.Contains(part, ":") && !isAddress(part) {
-			return errors.New("has a : that starts no slot count, and is no IPv6 address; give a port with --ssh")
+			return errors.New("has a : that starts no slot count, and is no IPv6 address; give a port with --ssh, or with port= in a hostfile")
 		}
 		for _, r := range part {
 			alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'

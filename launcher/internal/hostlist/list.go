@@ -1,0 +1,175 @@
+package hostlist
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/golaunch/golaunch/partition"
+)
+
+// Host is one machine, with all its mentions added up.
+type Host struct {
+	Name string // [USER@]NAME, as first written
+	Port int    // for ssh; 0 is the default
+
+	slots    int  // a mention with no count adds one
+	counted  bool // false for a single mention with no count
+	maxSlots int
+}
+
+// Limits returns the host as the planner takes it.
+func (h Host) Limits() partition.Host {
+	if !h.counted {
+		return partition.Host{Name: h.Name}
+	}
+	return partition.Host{Name: h.Name, Slots: h.slots, MaxSlots: h.maxSlots}
+}
+
+// Add counts another mention of the same machine.
+func (h *Host) Add(other Host) {
+	if h.maxSlots > 0 || other.maxSlots > 0 {
+		h.maxSlots = min(max(h.maxSlots, h.slots)+max(other.maxSlots, other.slots), partition.MaxLocales)
+	}
+	h.slots, h.counted = min(h.slots+other.slots, partition.MaxLocales), true
+}
+
+// List is distinct hosts, in the order of their first mention. Hosts with no
+// slots are left out.
+type List struct {
+	Hosts    []Host
+	Warnings []string
+}
+
+// Names returns the hosts' names.
+func (l *List) Names() []string {
+	names := make([]string, len(l.Hosts))
+	for i, host := range l.Hosts {
+		names[i] = host.Name
+	}
+	return names
+}
+
+// ParseList reads a list such as a:4,n[01-04]. Commas or spaces separate its entries.
+func ParseList(text string) (*List, error) {
+	b := newBuilder()
+	for entry := range entries(text) {
+		pattern, host := entry, Host{slots: 1}
+		if name, count, _ := strings.Cut(entry, ":"); isDigits(count) {
+			if err := host.setSlots(count); err != nil {
+				return nil, fmt.Errorf("host %.60q: %w", entry, err)
+			}
+			pattern = name
+		}
+		if err := b.addAll(pattern, host); err != nil {
+			return nil, err
+		}
+	}
+	return b.finish(errNoHost)
+}
+
+func (h *Host) setSlots(text string) (err error) {
+	h.slots, err = parseNumber("slots", text, 0, partition.MaxLocales)
+	h.counted = true
+	return err
+}
+
+func parseNumber(key, text string, least, most int) (int, error) {
+	number, err := strconv.Atoi(text)
+	if err != nil || number < least || number > most {
+		return 0, fmt.Errorf("%s is %.40q; write a whole number from %d to the limit of %d", key, text, least, most)
+	}
+	return number, nil
+}
+
+func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+
+// machineKey is equal for two mentions that are known to mean one machine.
+type machineKey struct {
+	name string
+	port int
+}
+
+// builder gathers mentions into a List.
+type builder struct {
+	expander
+	List
+	position map[machineKey]int
+	last     int             // the position of the latest mention
+	excluded map[string]bool // by machine name
+	thisHost string
+}
+
+func newBuilder() *builder {
+	thisHost, _ := os.Hostname()
+	return &builder{position: map[machineKey]int{}, excluded: map[string]bool{}, thisHost: strings.ToLower(thisHost)}
+}
+
+// machineName drops the user, and gives this machine one name.
+func (b *builder) machineName(host string) string {
+	name := strings.TrimSuffix(strings.ToLower(host[strings.LastIndexByte(host, '@')+1:]), ".")
+	if name == "127.0.0.1" || name == "::1" || name == b.thisHost {
+		return "localhost"
+	}
+	return name
+}
+
+// addAll adds a host like this one for each name of a pattern.
+func (b *builder) addAll(pattern string, host Host) error {
+	return b.expand(pattern, func(name string) error {
+		host.Name = name
+		key := machineKey{b.machineName(name), host.Port}
+		at, seen := b.position[key]
+		switch {
+		case seen:
+			if first := b.Hosts[at].Name; !strings.EqualFold(first, name) && len(b.Warnings) == 0 {
+				b.Warnings = append(b.Warnings, SameMachine(first, name))
+			}
+			b.Hosts[at].Add(host)
+		case len(b.Hosts) == MaxHosts:
+			return errTooMany
+		default:
+			at, b.Hosts = len(b.Hosts), append(b.Hosts, host)
+			b.position[key] = at
+		}
+		b.last = at
+		return nil
+	})
+}
+
+// SameMachine is the warning for two names of one machine.
+func SameMachine(first, second string) string {
+	return fmt.Sprintf("hosts %s and %s are one machine, and so one node, reached as %[1]s", first, second)
+}
+
+func (b *builder) finish(ifEmpty error) (*List, error) {
+	if len(b.Hosts) > 0 {
+		ifEmpty = errors.New("every host has 0 slots or is excluded; give one some slots")
+	}
+	b.Hosts = slices.DeleteFunc(b.Hosts, func(h Host) bool { return h.slots == 0 || b.excluded[b.machineName(h.Name)] })
+	if len(b.Hosts) == 0 {
+		return nil, ifEmpty
+	}
+	return &b.List, nil
+}
+
+// Parse returns the names in a list.
+func Parse(text string) ([]string, error) {
+	list, err := ParseList(text)
+	if err != nil {
+		return nil, err
+	}
+	return list.Names(), nil
+}
+
+// ReadFile returns the names in a hostfile.
+func ReadFile(path string) ([]string, error) {
+	list, err := ReadHostfile(path)
+	if err != nil {
+		return nil, err
+	}
+	return list.Names(), nil
+}
