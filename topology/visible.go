@@ -106,3 +106,8 @@ func namedGPUs(gpus []listed, entry string) (named []listed, valid bool) {
 	}
 	return named, len(matches) == 1
 }
+
+// LimitsGPUs reports whether [Node.Visible] reads a variable.
+func LimitsGPUs(name string) bool {
+	return slices.Contains([]string{cudaVisible, rocrVisible, hipVisible}, name)
+}

@@ -3,12 +3,19 @@
 # namespaces with an empty state folder as its argument. It becomes the host
 # "head", with nodes n1 to n4 behind a bridge, each running slurmd and sshd.
 # It prints "up" when Slurm is ready. Closing its stdin ends everything.
+# NODE_CPUS replaces what each node claims to have, in slurm.conf's words. USR
+# names another Debian release's /usr, whose Slurm then runs.
 set -eu
 state=$1 here=$(dirname "$0") subnet=10.77.0
 export SLURM_CONF=$state/slurm.conf
 cd "$state"
 
 mount --make-rprivate /
+if [ -n "${USR:-}" ]; then
+	mount --bind "$USR" /usr
+	hash -r
+	echo CgroupPlugin=disabled >cgroup.conf
+fi
 mount -t proc proc /proc
 mount -t tmpfs tmpfs /run
 mount -t tmpfs tmpfs /dev/shm
@@ -16,7 +23,7 @@ mkdir /run/sshd controller home
 hostname head
 
 for template in slurm.conf gres.conf sshd_config ssh_config; do
-	sed "s|@STATE@|$state|g" "$here/$template" >"$template"
+	sed "s|@STATE@|$state|g; s|@NODE_CPUS@|${NODE_CPUS:-Sockets=1 CoresPerSocket=2 ThreadsPerCore=1}|" "$here/$template" >"$template"
 done
 mknod gpu0 c 1 3
 mknod gpu1 c 1 3

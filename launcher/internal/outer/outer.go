@@ -2,19 +2,16 @@
 package outer
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 
 	"github.com/golaunch/golaunch/launcher/internal/environ"
+	"github.com/golaunch/golaunch/launcher/internal/hostlist"
 	"github.com/golaunch/golaunch/launcher/internal/localeenv"
-	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/slurm"
-	"github.com/golaunch/golaunch/topology"
 )
 
 // Rank is what an outer launcher says of this process.
@@ -22,12 +19,21 @@ type Rank struct {
 	localeenv.Identity
 	// PerNode is the most ranks on any node, as far as is known.
 	PerNode int
-	// Launcher is its name, and Unbind the option that stops it from binding.
+	// Launcher is its command, and Unbind says how to stop it from binding.
 	Launcher, Unbind string
+	// Warning, unless empty, says what had to be guessed.
+	Warning string
 
 	localVariable string
 	nodeCPUs      int // how many the node's ranks have together; 0 if unknown
 }
+
+const (
+	torchrun = "torchrun"
+	srun     = "srun"
+	flux     = "flux run"
+	pals     = "mpiexec"
+)
 
 // variables is one launcher's names for the parts of an Identity.
 type variables struct {
@@ -37,12 +43,18 @@ type variables struct {
 }
 
 // known has the launchers that run inside others first.
-var known = []variables{
-	{"torchrun", "--numa-binding left out", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK", "WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE", "LOCAL_WORLD_SIZE"},
-	{"Open MPI", "--bind-to none", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "", "", "OMPI_COMM_WORLD_LOCAL_SIZE"},
-	{"Hydra", "-bind-to none", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", "", "", "MPI_LOCALNRANKS"},
-	{"Flux", "-o cpu-affinity=off", "FLUX_TASK_LOCAL_ID", "", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "", "FLUX_JOB_NNODES", "FLUX_JOB_SIZE"},
-	{"srun", "--cpu-bind=none", "SLURM_LOCALID", "", "SLURM_PROCID", "SLURM_NTASKS", "SLURM_NODEID", "SLURM_STEP_NUM_NODES", "SLURM_STEP_TASKS_PER_NODE"},
+var known = [...]variables{
+	{torchrun, "--numa-binding left out", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK", "WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE", "LOCAL_WORLD_SIZE"},
+	// Open MPI
+	{"mpirun", "--bind-to none", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "", "", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+	{pals, "--cpu-bind none", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE", "PALS_RANKID", "PMI_SIZE", "PALS_NODEID", "", "PALS_LOCAL_SIZE"},
+	// Intel MPI, then the Hydra that it comes from
+	{"mpirun", "I_MPI_PIN=0", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", "", "", "I_MPI_INFO_NP"},
+	{"mpirun", "-bind-to none", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", "", "", "MPI_LOCALNRANKS"},
+	// MVAPICH
+	{"mpirun_rsh", "MV2_ENABLE_AFFINITY=0", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "", "", "MV2_COMM_WORLD_LOCAL_SIZE"},
+	{flux, "-o cpu-affinity=off", "FLUX_TASK_LOCAL_ID", "", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "", "FLUX_JOB_NNODES", "FLUX_JOB_SIZE"},
+	{srun, "--cpu-bind=none", "SLURM_LOCALID", "", "SLURM_PROCID", "SLURM_NTASKS", "SLURM_NODEID", "SLURM_STEP_NUM_NODES", "SLURM_STEP_TASKS_PER_NODE"},
 }
 
 // Find reads the environment.
@@ -75,14 +87,14 @@ func read(env environ.List, names variables) (*Rank, error) {
 	r.ID, r.Locales = number(names.id, r.LocalID), number(names.locales, r.NumLocal)
 	r.Node, r.Nodes = number(names.node, -1), number(names.nodes, 0)
 	switch names.launcher {
-	case "srun":
+	case srun:
 		counts, countsErr := slurm.Counts(env.Get("SLURM_STEP_TASKS_PER_NODE"))
 		if countsErr != nil {
 			return nil, fmt.Errorf("--wrap: SLURM_STEP_TASKS_PER_NODE: %w", countsErr)
 		}
 		r.Nodes, r.PerNode, r.nodeCPUs = len(counts), slices.Max(counts), number("SLURM_CPUS_ON_NODE", 0)
 		r.NumLocal = counts[min(max(r.Node, 0), len(counts)-1)]
-	case "Flux":
+	case flux:
 		r.NumLocal = ceilDiv(r.Locales, max(r.Nodes, 1))
 	}
 	if err == nil && r.LocalID >= r.NumLocal {
@@ -92,36 +104,27 @@ func read(env environ.List, names variables) (*Rank, error) {
 		return nil, err
 	}
 	// Where the launcher does not number the nodes, equal blocks are assumed.
-	r.PerNode, r.Locales = max(r.PerNode, r.NumLocal), max(r.Locales, r.NumLocal)
-	r.Nodes = cmp.Or(r.Nodes, ceilDiv(r.Locales, r.PerNode))
+	r.PerNode = max(r.PerNode, r.NumLocal)
 	if r.Node < 0 {
 		r.Node = r.ID / r.PerNode
 	}
+	if names.launcher == pals && env.Get(names.locales) == "" {
+		r.guessSize(env)
+	}
+	r.Locales = max(r.Locales, r.NumLocal)
+	r.Nodes = cmp.Or(r.Nodes, max(ceilDiv(r.Locales, r.PerNode), r.Node+1))
 	return r, nil
 }
 
+// guessSize serves PALS, which may not give the job's size. It takes every node
+// of the PBS job to have as many ranks as this one.
+func (r *Rank) guessSize(env environ.List) {
+	nodes := r.Node + 1
+	if list, err := hostlist.ReadHostfile(env.Get("PBS_NODEFILE")); err == nil {
+		nodes = max(nodes, len(list.Hosts))
+	}
+	r.Locales = max(nodes*r.NumLocal, r.ID+1)
+	r.Warning = fmt.Sprintf("PALS does not give the job's size, so GOLAUNCH_NUM_LOCALES is a guess (%d); add --env PMI_SIZE=RANKS if the program reads it", r.Locales)
+}
+
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-// Narrowed reports whether the outer launcher has bound this process to fewer
-// CPUs than the node's ranks have together.
-func (r *Rank) Narrowed(allowed topology.CPUSet) bool {
-	if r.nodeCPUs > 0 {
-		return allowed.Len() < r.nodeCPUs
-	}
-	// The launcher's daemon is the first ancestor that is not itself a rank.
-	daemon := os.Getppid()
-	for r.isRank(daemon) {
-		process, err := proc.Stat(daemon)
-		if err != nil {
-			return false
-		}
-		daemon = process.Parent
-	}
-	wide, err := proc.CPUs(daemon)
-	return err == nil && allowed.Len() < wide.Len()
-}
-
-func (r *Rank) isRank(pid int) bool {
-	env, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
-	return bytes.Contains(append([]byte{0}, env...), []byte("\x00"+r.localVariable+"="))
-}

@@ -13,7 +13,7 @@ func TestFind(t *testing.T) {
 		step:                  "srun {4 5 0 1 2 3} 2",
 		step + "LOCAL_RANK=0": "srun {4 5 0 1 2 3} 2",
 		step + "LOCAL_RANK=1 LOCAL_WORLD_SIZE=4 RANK=5 WORLD_SIZE=8 GROUP_RANK=1": "torchrun {5 8 1 4 1 2} 4",
-		"FLUX_TASK_LOCAL_ID=1 FLUX_TASK_RANK=4 FLUX_JOB_SIZE=6 FLUX_JOB_NNODES=2": "Flux {4 6 1 3 1 2} 3",
+		"FLUX_TASK_LOCAL_ID=1 FLUX_TASK_RANK=4 FLUX_JOB_SIZE=6 FLUX_JOB_NNODES=2": "flux run {4 6 1 3 1 2} 3",
 		"SLURM_LOCALID=0 SLURM_PROCID=0":                                          "found no local rank",
 		"MPI_LOCALRANKID=2 MPI_LOCALNRANKS=2":                                     "local rank 2 of 2",
 		"MPI_LOCALRANKID=one MPI_LOCALNRANKS=2":                                   `MPI_LOCALRANKID is "one"`,
