@@ -10,6 +10,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/bootstrap"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
+	"github.com/golaunch/golaunch/topology"
 )
 
 // describeJob sends what a client knows before any fence.
@@ -20,12 +21,16 @@ func (s *Session) describeJob(reply replier) {
 			s.peer.Fail(exit.Broken, fmt.Sprintf("needs a temporary folder for MPI: %v; set TMPDIR to a writable one", err))
 			return
 		}
-		s.jobInfo = s.appendRanks(s.jobEntries(dir))
+		machine, err := s.host.Topology()
+		if err != nil {
+			machine = &topology.Node{} // each rank will look for itself
+		}
+		s.jobInfo = s.appendRanks(s.jobEntries(dir, machine), machine)
 	}
 	reply(s.jobInfo)
 }
 
-func (s *Service) jobEntries(dir string) packed {
+func (s *Service) jobEntries(dir string, machine *topology.Node) packed {
 	job, ids, size := s.host.Job, s.host.IDs, s.node.JobSize()
 	var firsts []int
 	first := 0
@@ -51,6 +56,9 @@ func (s *Service) jobEntries(dir string) packed {
 	if slices.ContainsFunc(s.host.Locales, isOversubscribed) {
 		info = info.trueEntry("pmix.ndosub") // so that ranks yield while they wait
 	}
+	if xml := hwlocXML(machine); xml != "" {
+		info = info.textEntry("pmix.hwlocxml2", xml)
+	}
 	return info
 }
 
@@ -59,9 +67,8 @@ func isOversubscribed(locale wire.Locale) bool {
 }
 
 // appendRanks says where every rank runs, and how this node's are bound.
-func (s *Service) appendRanks(info packed) packed {
+func (s *Service) appendRanks(info packed, machine *topology.Node) packed {
 	job := s.host.Job
-	places := s.places()
 	seen := make([]int, len(job.Hosts))
 	var entries packed
 	for rank, node := range job.NodeOf() {
@@ -73,7 +80,7 @@ func (s *Service) appendRanks(info packed) packed {
 			uint32Entry("pmix.nodeid", node).
 			uint32Entry("pmix.appnum", bootstrap.ProgramOf(job, rank))
 		if node == s.host.Node {
-			host, entries = s.host.Name, append(entries, places[local]...)
+			host, entries = s.host.Name, appendBinding(entries, machine, s.host.Locales[local].CPUs)
 		}
 		entries = entries.textEntry("pmix.hname", host)
 		info = info.entry("pmix.pblob", typeBytes).blob(entries)

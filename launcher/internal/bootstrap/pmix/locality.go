@@ -6,21 +6,14 @@ import (
 	"github.com/golaunch/golaunch/topology"
 )
 
-// places returns, for each of the node's locales, the entries that describe its
-// binding. Without them a library takes a rank for unbound, which is safe.
-func (s *Service) places() []packed {
-	places := make([]packed, len(s.host.IDs))
-	node, err := s.host.Topology()
-	if err != nil {
-		return places
+// appendBinding says where on the node a rank is bound. A library that is not
+// told takes it for unbound, which is safe.
+func appendBinding(entries packed, node *topology.Node, cpuList string) packed {
+	cpus, err := topology.ParseCPUSet(cpuList)
+	if text := locality(node, cpus); err == nil && text != "" {
+		return entries.textEntry("pmix.locstr", text).textEntry("pmix.cpuset", cpus.String())
 	}
-	for local, locale := range s.host.Locales {
-		cpus, err := topology.ParseCPUSet(locale.CPUs)
-		if text := locality(node, cpus); err == nil && text != "" {
-			places[local] = packed{}.textEntry("pmix.locstr", text).textEntry("pmix.cpuset", cpus.String())
-		}
-	}
-	return places
+	return entries
 }
 
 // locality lists the parts of a node that some CPUs touch, level by level, such
