@@ -62,7 +62,7 @@ func (m *merger) write(from source, data []byte, arrived time.Duration) error {
 }
 
 func (m *merger) merge(from source, data []byte) {
-	whole := bytes.LastIndexByte(data, '\n') + 1
+	whole := through(data, '\n')
 	if whole > 0 {
 		m.finishLines(from, data[:whole])
 	}
@@ -79,6 +79,15 @@ func (m *merger) merge(from source, data []byte) {
 		line.judgeWrite(len(data))
 		m.waiting[from] = line
 	}
+}
+
+// through returns the length of data up to and with the last end, or 0. It
+// looks forwards first, which is many times faster when there is none.
+func through(data []byte, end byte) int {
+	if bytes.IndexByte(data, end) < 0 {
+		return 0
+	}
+	return bytes.LastIndexByte(data, end) + 1
 }
 
 // finishLines writes data that ends in a newline, after what is held before it.
@@ -104,7 +113,7 @@ func (m *merger) finishLines(from source, data []byte) {
 
 // extend adds data without a newline to a line.
 func (m *merger) extend(line *unfinishedLine, data []byte) {
-	piece := bytes.LastIndexByte(data, '\r') + 1
+	piece := through(data, '\r')
 	if line.isBar && piece > 0 {
 		m.show(line)
 		m.print(data[:piece])

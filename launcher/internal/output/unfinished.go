@@ -8,18 +8,23 @@ import (
 	"time"
 )
 
-// pageSize is the unit of memory for a long line. Growing one slice would
-// leave as much garbage as the line is long.
-const pageSize = 64 << 10
+// A line that is longer than longLine is held in pages, which are used again.
+// Growing one slice would leave as much garbage as the line is long.
+const (
+	longLine = 96 << 10
+	pageSize = 256 << 10
+)
 
 var sparePages = sync.Pool{New: func() any { return new([pageSize]byte) }}
+
+func takePage() []byte { return sparePages.Get().(*[pageSize]byte)[:0] }
 
 // unfinishedLine is a source's current line, from its first byte to its newline.
 type unfinishedLine struct {
 	from source
 
-	// The bytes that are held back: pages, then tail.
-	pages []*[pageSize]byte
+	// The bytes that are held back: full pages, then tail.
+	pages [][]byte
 	tail  []byte
 
 	partlyShown bool
@@ -52,22 +57,25 @@ func (l *unfinishedLine) barPiece() int {
 
 // hold always leaves the last byte in tail.
 func (l *unfinishedLine) hold(data []byte) {
+	if len(l.tail)+len(data) > longLine && cap(l.tail) < pageSize {
+		l.tail = append(takePage(), l.tail...)
+	}
 	for len(l.tail)+len(data) > pageSize {
-		page := sparePages.Get().(*[pageSize]byte)
-		data = data[copy(page[copy(page[:], l.tail):], data):]
-		l.pages, l.tail = append(l.pages, page), l.tail[:0]
+		room := pageSize - len(l.tail)
+		l.pages = append(l.pages, append(l.tail, data[:room]...))
+		l.tail, data = takePage(), data[room:]
 	}
 	l.tail = append(l.tail, data...)
 }
 
 // drain passes the held bytes to use, in order, and lets go of them.
 func (l *unfinishedLine) drain(use func([]byte)) {
-	for _, page := range l.pages {
-		use(page[:])
-		sparePages.Put(page)
+	for _, page := range append(l.pages, l.tail) {
+		if use(page); cap(page) == pageSize {
+			sparePages.Put((*[pageSize]byte)(page[:pageSize]))
+		}
 	}
-	use(l.tail)
-	l.pages, l.tail, l.showAt = nil, l.tail[:0], 0
+	l.pages, l.tail, l.showAt = nil, nil, 0
 }
 
 // judgeWrite sets endsBlock, given the size of the chunk that was just held.
