@@ -48,10 +48,10 @@ func newMerger(w io.Writer, look style, shown func(locale int) bool) *merger {
 func (m *merger) write(from source, data []byte, arrived time.Duration) error {
 	m.now = max(m.now, arrived)
 	switch {
-	case from.stream == wire.Stdout && m.shown != nil && !m.shown(from.locale):
 	case len(data) == 0:
 		m.endSource(from)
-	case m.verbatim:
+	case from.stream == wire.Stdout && m.shown != nil && !m.shown(from.locale) && !m.isInteractive(from):
+	case m.verbatim || m.isInteractive(from):
 		m.switchTo(from, false)
 		m.print(data)
 	default:

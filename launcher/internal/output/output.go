@@ -26,9 +26,12 @@ type Options struct {
 	Dir            string // for the locales' files, in place of Stdout and Stderr
 	Tee            bool   // write to Stdout and Stderr as well as to Dir
 	// Shown says whether a locale's stdout reaches Stdout. Nil shows them all.
-	Shown     func(locale int) bool
-	TraceFile string
-	Host      func(locale int) string
+	Shown func(locale int) bool
+	// Interactive is the locale, if any, whose stdout is a terminal's screen.
+	// That always reaches Stdout, at once and as it is.
+	Interactive *int
+	TraceFile   string
+	Host        func(locale int) string
 }
 
 // Output is a job's destinations, for all of its attempts. Its methods never
@@ -63,6 +66,8 @@ func Open(options Options) (*Output, error) {
 		o.files, o.warnings = o.add(files), files.leftoverWarnings(options.Locales)
 		if options.Tee {
 			o.files.next = o.first
+		} else if options.Interactive != nil {
+			o.files.next[wire.Stdout] = o.stdout
 		}
 		o.first[wire.Stdout], o.first[wire.Stderr] = o.files, o.files
 	}
@@ -85,10 +90,14 @@ func (o *Output) add(to destination) *sink {
 
 func (o *Output) addMerger(to io.Writer, name string, options Options) *sink {
 	to, terminal := openStream(to, name)
+	shown := options.Shown
+	if options.Dir != "" && !options.Tee {
+		shown = func(int) bool { return false }
+	}
 	return o.add(newMerger(to, style{
-		label: options.Label, timestamp: options.Timestamp, terminal: terminal,
+		label: options.Label, timestamp: options.Timestamp, terminal: terminal, interactive: options.Interactive,
 		verbatim: options.Locales == 1 && !options.Label && !options.Timestamp,
-	}, options.Shown))
+	}, shown))
 }
 
 // Warnings returns what the user should know about the files.
@@ -111,7 +120,6 @@ func (o *Output) Write(lines []byte) (int, error) {
 // EndAttempt ends every unfinished line, so that the next attempt's output is
 // not joined to it. All of the attempt's chunks must have been Put.
 func (o *Output) EndAttempt() {
-	o.history.forgetStderr()
 	for _, s := range o.first {
 		if s != nil {
 			s.put(item{})
@@ -148,11 +156,14 @@ func (o *Output) Silence() time.Duration {
 // Age is how long ago a locale last wrote to stdout or stderr, if it ever has.
 func (o *Output) Age(locale int) (age time.Duration, wrote bool) { return o.history.age(locale) }
 
-// LastLines returns the end of a locale's stderr in this attempt, and whether
+// LastLines returns the end of a locale's stderr, and whether
 // another locale has written since.
 func (o *Output) LastLines(locale int) (lines []string, buried bool) {
 	return o.history.lastLines(locale)
 }
+
+// ForgetLastLines starts LastLines afresh, for another attempt.
+func (o *Output) ForgetLastLines() { o.history.forgetStderr() }
 
 // Failures delivers the first error of each destination.
 func (o *Output) Failures() <-chan error { return o.failures }

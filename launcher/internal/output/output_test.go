@@ -96,7 +96,7 @@ func TestLastLines(t *testing.T) {
 	if _, buried := o.LastLines(1); !buried {
 		t.Error("another locale's output does not count")
 	}
-	o.EndAttempt()
+	o.ForgetLastLines()
 	if lines, _ := o.LastLines(1); lines != nil {
 		t.Errorf("the next attempt starts with %q", lines)
 	}

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"strconv"
 	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
 const bufferSize = 60 << 10
@@ -15,6 +17,11 @@ type style struct {
 	label, timestamp bool
 	verbatim         bool // there is one locale, so nothing is held back or added
 	terminal         bool
+	interactive      *int // the same as verbatim, for one locale's stdout
+}
+
+func (s *style) isInteractive(from source) bool {
+	return s.interactive != nil && from == source{wire.Stdout, *s.interactive}
 }
 
 // printer writes the sources' bytes with their prefixes, and keeps different
@@ -62,7 +69,7 @@ func (p *printer) print(data []byte) {
 	switch {
 	case len(data) == 0:
 		return
-	case (p.label || p.timestamp) && p.writer != self:
+	case (p.label || p.timestamp) && p.writer != self && !p.isInteractive(p.writer):
 		p.printWithPrefixes(data)
 	case len(data) > bufferSize:
 		// With an empty buffer, bufio writes a large piece without copying it.

@@ -1,5 +1,236 @@
 package wire
 
-// newWatchMessage returns nil for a kind that is not one of this file's, which
-// are numbered from 96.
-func newWatchMessage(kind) Message { return nil }
+import (
+	"syscall"
+	"time"
+)
+
+// Watch is a message for inspections, the summary or the interactive terminal.
+// None of them bears on how a job runs or ends.
+type Watch interface {
+	Message
+	watch()
+}
+
+const (
+	kindInspect kind = iota + 96
+	kindStates
+	kindStacks
+	kindUsages
+	kindPostmortem
+	kindTerminalOpened
+	kindTerminalClosed
+	kindTerminalOutput
+	kindTerminalInput
+	kindTerminalCredit
+	kindTerminalSize
+)
+
+// newWatchMessage returns nil for a kind that is not one of this file's.
+func newWatchMessage(k kind) Message {
+	switch k {
+	case kindInspect:
+		return new(Inspect)
+	case kindStates:
+		return new(States)
+	case kindStacks:
+		return new(Stacks)
+	case kindUsages:
+		return new(Usages)
+	case kindPostmortem:
+		return new(Postmortem)
+	case kindTerminalOpened:
+		return new(TerminalOpened)
+	case kindTerminalClosed:
+		return new(TerminalClosed)
+	case kindTerminalOutput:
+		return new(TerminalOutput)
+	case kindTerminalInput:
+		return new(TerminalInput)
+	case kindTerminalCredit:
+		return new(TerminalCredit)
+	case kindTerminalSize:
+		return new(TerminalSize)
+	}
+	return nil
+}
+
+func (*Inspect) watch()        {}
+func (*States) watch()         {}
+func (*Stacks) watch()         {}
+func (*Usages) watch()         {}
+func (*Postmortem) watch()     {}
+func (*TerminalOpened) watch() {}
+func (*TerminalClosed) watch() {}
+func (*TerminalOutput) watch() {}
+func (*TerminalInput) watch()  {}
+func (*TerminalCredit) watch() {}
+func (*TerminalSize) watch()   {}
+
+// Watching is the part of Start that says what to watch.
+type Watching struct {
+	Summary bool // measure each locale, and send Usages
+
+	Interactive       bool // InteractiveLocale gets a terminal
+	InteractiveLocale int
+	Typed             bool // its input comes from a terminal, not a pipe or a file
+	Size              TerminalSize
+}
+
+func watching(c *codec, w *Watching) {
+	flag(c, &w.Summary)
+	flag(c, &w.Interactive)
+	number(c, &w.InteractiveLocale)
+	flag(c, &w.Typed)
+	w.Size.fields(c)
+}
+
+// Inspect asks an agent for States and then, if wanted, for Stacks, which take
+// far longer. Both answers repeat Serial.
+type Inspect struct {
+	Serial int
+	Stacks bool
+}
+
+func (m *Inspect) fields(c *codec) kind {
+	number(c, &m.Serial)
+	flag(c, &m.Stacks)
+	return kindInspect
+}
+
+// States says what a node's started locales are doing.
+type States struct {
+	Serial  int
+	Locales []State
+}
+
+// State is what one locale is doing. CPU and memory include its descendants.
+type State struct {
+	Locale, PID int
+	Program     string // the name of the process that does the work
+	State       string
+	CPUPercent  int
+	RSS         int64
+	WaitingIn   string
+}
+
+func (m *States) fields(c *codec) kind {
+	number(c, &m.Serial)
+	list(c, &m.Locales, func(c *codec, s *State) {
+		number(c, &s.Locale)
+		number(c, &s.PID)
+		text(c, &s.Program)
+		text(c, &s.State)
+		number(c, &s.CPUPercent)
+		number(c, &s.RSS)
+		text(c, &s.WaitingIn)
+	})
+	return kindStates
+}
+
+// Stacks carries the stacks of a node's living locales.
+type Stacks struct {
+	Serial  int
+	Locales []Stack
+}
+
+// Stack is a locale's functions from the outermost in, or why there are none.
+type Stack struct {
+	Locale  int
+	Frames  []string
+	Problem string
+}
+
+func (m *Stacks) fields(c *codec) kind {
+	number(c, &m.Serial)
+	list(c, &m.Locales, func(c *codec, s *Stack) {
+		number(c, &s.Locale)
+		list(c, &s.Frames, text)
+		text(c, &s.Problem)
+	})
+	return kindStacks
+}
+
+// Usages reports ended locales. A later report on a locale replaces an earlier
+// one, since its descendants may outlive it.
+type Usages struct{ Locales []Usage }
+
+// Usage is what a locale and its descendants used.
+type Usage struct {
+	Locale      int
+	Status      syscall.WaitStatus
+	Wall, CPU   time.Duration
+	PeakRSS     int64  // of its largest process
+	BusyThreads int    // how many were typically runnable at once
+	StrayCPUs   string // outside its partition, where one of its threads was allowed
+}
+
+func (m *Usages) fields(c *codec) kind {
+	list(c, &m.Locales, func(c *codec, u *Usage) {
+		number(c, &u.Locale)
+		number(c, &u.Status)
+		number(c, &u.Wall)
+		number(c, &u.CPU)
+		number(c, &u.PeakRSS)
+		number(c, &u.BusyThreads)
+		text(c, &u.StrayCPUs)
+	})
+	return kindUsages
+}
+
+// Postmortem comes before a failed locale's Exited, if its node knows more.
+type Postmortem struct {
+	Locale      int
+	OutOfMemory bool
+	Traceback   string // from torch's error file
+}
+
+func (m *Postmortem) fields(c *codec) kind {
+	number(c, &m.Locale)
+	flag(c, &m.OutOfMemory)
+	text(c, &m.Traceback)
+	return kindPostmortem
+}
+
+// TerminalOpened says that the interactive locale's terminal takes input.
+type TerminalOpened struct{}
+
+func (*TerminalOpened) fields(*codec) kind { return kindTerminalOpened }
+
+// TerminalClosed says that the interactive locale has ended. Output may follow.
+type TerminalClosed struct{}
+
+func (*TerminalClosed) fields(*codec) kind { return kindTerminalClosed }
+
+// TerminalOutput is what the interactive locale wrote.
+type TerminalOutput struct{ Data string }
+
+func (m *TerminalOutput) fields(c *codec) kind {
+	text(c, &m.Data)
+	return kindTerminalOutput
+}
+
+// TerminalInput is input for the interactive locale. Empty Data is its end.
+type TerminalInput struct{ Data string }
+
+func (m *TerminalInput) fields(c *codec) kind {
+	text(c, &m.Data)
+	return kindTerminalInput
+}
+
+// TerminalWindow is how many TerminalOutputs, or TerminalInputs, may be on their way.
+const TerminalWindow = 64
+
+// TerminalCredit lets the other side send one more of them.
+type TerminalCredit struct{}
+
+func (*TerminalCredit) fields(*codec) kind { return kindTerminalCredit }
+
+// TerminalSize is the size of the user's window.
+type TerminalSize struct{ Rows, Columns int }
+
+func (m *TerminalSize) fields(c *codec) kind {
+	number(c, &m.Rows)
+	number(c, &m.Columns)
+	return kindTerminalSize
+}

@@ -1,0 +1,142 @@
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/golaunch/golaunch/internal/contract"
+	"github.com/golaunch/golaunch/launcher/internal/environ"
+	"github.com/golaunch/golaunch/launcher/internal/family"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// stackTool is a program that prints another's stack.
+type stackTool struct {
+	argv  []string // before the PID
+	parse func(output string) []string
+}
+
+// toolsFor lists the tools for a process, best first.
+func toolsFor(pid int) []stackTool {
+	tools := []stackTool{
+		{[]string{"eu-stack", "-1", "-n", "2048", "-p"}, parseNumberedFrames},
+		{[]string{"gdb", "-batch", "-nx", "-iex", "set auto-load off", "-iex", "set print frame-arguments none", "-ex", "backtrace 2048", "-p"}, parseNumberedFrames},
+	}
+	if program, _ := os.Readlink(family.Path(pid, "exe")); strings.HasPrefix(filepath.Base(program), "python") {
+		return slices.Insert(tools, 0, stackTool{[]string{"py-spy", "dump", "--json", "--pid"}, parsePySpy})
+	}
+	return tools
+}
+
+// TakeStacks takes the stack of each locale's worker, with the tools on env's
+// PATH. The caller must reap the tools' processes.
+func TakeStacks(sightings []Sighting, env environ.List, deadline time.Time) []wire.Stack {
+	// A tool must not pass for a locale, nor wait for a server of symbols.
+	env = env.With(contract.EnvLocaleID, "DEBUGINFOD_URLS=", "LC_ALL=C")
+	stacks := make([]wire.Stack, len(sightings))
+	// The locales may be spinning on every core, so few tools would get little of the time.
+	slots := make(chan struct{}, min(max(runtime.NumCPU(), 8), 32))
+	var takers sync.WaitGroup
+	for i, s := range sightings {
+		slots <- struct{}{}
+		takers.Go(func() {
+			defer func() { <-slots }()
+			frames, err := takeStack(s.Worker, env, deadline)
+			stacks[i] = wire.Stack{Locale: s.Locale, Frames: frames}
+			if err != nil {
+				stacks[i].Problem = err.Error()
+			}
+		})
+	}
+	takers.Wait()
+	return stacks
+}
+
+func takeStack(pid int, env environ.List, deadline time.Time) ([]string, error) {
+	if tracer := family.StatusNumber(pid, "TracerPid"); tracer != 0 {
+		return nil, fmt.Errorf("%s is tracing it already", family.ReadStat(int(tracer)).Name)
+	}
+	problem := errors.New("no tool for stacks is on its PATH; install eu-stack (elfutils) or gdb, or py-spy for Python")
+	for _, tool := range toolsFor(pid) {
+		name := tool.argv[0]
+		path, found := findTool(name, env)
+		if !found {
+			continue
+		}
+		wasStopped := family.ReadStat(pid).State == 'T'
+		output, err := runTool(path, append(tool.argv, strconv.Itoa(pid)), env, deadline)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			if !wasStopped {
+				undoStop(pid)
+			}
+			return nil, fmt.Errorf("%s ran out of time", name)
+		} else if err != nil {
+			return nil, fmt.Errorf("cannot run %s: %w", name, err)
+		}
+		if frames := tool.parse(output); len(frames) > 0 {
+			return frames, nil
+		}
+		if lower := strings.ToLower(output); strings.Contains(lower, "not permitted") || strings.Contains(lower, "permission denied") {
+			return nil, fmt.Errorf("the kernel does not let %s attach (ptrace); see sysctl kernel.yama.ptrace_scope, or a container's SYS_PTRACE", name)
+		}
+		lastLine := strings.TrimSpace(output)
+		lastLine = lastLine[strings.LastIndexByte(lastLine, '\n')+1:]
+		problem = fmt.Errorf("%s found no function: %.120s", name, strings.ReplaceAll(lastLine, strconv.Itoa(pid), "PID"))
+	}
+	return nil, problem
+}
+
+// undoStop resumes a process that a killed tool has left stopped.
+func undoStop(pid int) {
+	const toolExit = 100 * time.Millisecond
+	time.Sleep(toolExit)
+	if family.ReadStat(pid).State == 'T' {
+		_ = syscall.Kill(pid, syscall.SIGCONT)
+	}
+}
+
+func findTool(name string, env environ.List) (path string, found bool) {
+	for _, dir := range filepath.SplitList(env.Get("PATH")) {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+// runTool returns all that a program prints. It does not wait for the process,
+// since an agent reaps all of its children in one place.
+func runTool(path string, argv, env []string, deadline time.Time) (string, error) {
+	const maxOutput = 4 << 20
+	if time.Now().After(deadline) {
+		return "", os.ErrDeadlineExceeded
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return "", err
+	}
+	defer reader.Close()
+	tool := exec.Cmd{Path: path, Args: argv, Env: env, Stdout: writer, Stderr: writer, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
+	err = tool.Start()
+	if _ = writer.Close(); err != nil {
+		return "", err
+	}
+	defer func() { _ = tool.Process.Release() }()
+	_ = reader.SetReadDeadline(deadline)
+	output, err := io.ReadAll(io.LimitReader(reader, maxOutput))
+	if err != nil {
+		_ = syscall.Kill(-tool.Process.Pid, syscall.SIGKILL)
+	}
+	return string(output), err
+}

@@ -1,0 +1,5 @@
+//go:build !amd64 && !ppc64le
+
+package inspect
+
+func olderCallName(int) string { return "" }

@@ -1,0 +1,122 @@
+package watch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/control"
+	"github.com/golaunch/golaunch/launcher/internal/inspect"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// answerPatience is how long a node has to answer, not counting its stacks.
+const answerPatience = 1500 * time.Millisecond
+
+// inspection gathers the nodes' answers to one wire.Inspect.
+type inspection struct {
+	answers chan answer // has room for them all
+}
+
+type answer struct {
+	node    int
+	message wire.Watch
+}
+
+// deliver drops an answer to an inspection that is over.
+func (i *inspection) deliver(node int, m wire.Watch) {
+	if i == nil {
+		return
+	}
+	select {
+	case i.answers <- answer{node, m}:
+	default:
+	}
+}
+
+// Size is the job's size, for --ps.
+func (j *Job) Size() control.Size {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.layout == nil {
+		return control.Size{}
+	}
+	return control.Size{Locales: j.layout.plan.Locales, Nodes: len(j.layout.plan.Nodes)}
+}
+
+// Inspect asks every node what its locales are doing.
+func (j *Job) Inspect(ctx context.Context, stacks bool) (*inspect.Report, error) {
+	j.mu.Lock()
+	if j.attempt == nil {
+		j.mu.Unlock()
+		return nil, errors.New("it is still waiting for its nodes, and has started no locale")
+	}
+	j.serial++
+	l, send, request := j.layout, j.attempt.send, &wire.Inspect{Serial: j.serial, Stacks: stacks}
+	pending := &inspection{make(chan answer, 2*len(l.plan.Nodes))}
+	j.inspections[request.Serial] = pending
+	j.mu.Unlock()
+	defer func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		delete(j.inspections, request.Serial)
+	}()
+
+	report := l.emptyReport()
+	for node := range l.plan.Nodes {
+		send(node, request)
+	}
+	return report, pending.gather(ctx, l, report, stacks)
+}
+
+func (l *layout) emptyReport() *inspect.Report {
+	report := &inspect.Report{Locales: make([]inspect.Locale, l.plan.Locales)}
+	for node, plan := range l.plan.Nodes {
+		for _, id := range plan.IDs {
+			report.Locales[id] = inspect.Locale{ID: id, Host: l.hosts[node], State: inspect.NoAnswer}
+			if age, wrote := l.output.Age(id); wrote {
+				report.Locales[id].OutputAge = new(age.Round(time.Millisecond).Seconds())
+			}
+		}
+	}
+	return report
+}
+
+// gather waits briefly for every node's states, and then for the stacks of
+// those nodes that have answered.
+func (i *inspection) gather(ctx context.Context, l *layout, report *inspect.Report, stacks bool) error {
+	statesDue, stacksDue := time.After(answerPatience), time.After(answerPatience+inspect.StackTimeout)
+	owedStates, owedStacks := len(l.plan.Nodes), 0
+	for (owedStates > 0 && statesDue != nil) || owedStacks > 0 {
+		select {
+		case a := <-i.answers:
+			switch m := a.message.(type) {
+			case *wire.States:
+				if owedStates--; stacks {
+					owedStacks++
+				}
+				report.AddStates(l.plan.Nodes[a.node].IDs, m.Locales, stacks)
+			case *wire.Stacks:
+				owedStacks--
+				report.AddStacks(m.Locales)
+			}
+		case <-statesDue:
+			statesDue = nil
+		case <-stacksDue:
+			return nil
+		case <-ctx.Done():
+			return errors.New("its job has ended")
+		}
+	}
+	return nil
+}
+
+// PrintInspection writes an inspection to the job's stderr, unless ctx ends first.
+func (j *Job) PrintInspection(ctx context.Context) {
+	if report, err := j.Inspect(ctx, j.Stacks); err == nil {
+		var text bytes.Buffer
+		report.WriteText(&text)
+		_, _ = j.layout.output.Write(text.Bytes())
+	}
+}

@@ -1,0 +1,185 @@
+// Package watch joins inspections, the summary and the interactive terminal to
+// a job. [Job] is the launcher's part and [Node] an agent's; they talk in
+// [wire.Watch] messages, which supervision never sees.
+package watch
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/golaunch/golaunch/launcher/internal/control"
+	"github.com/golaunch/golaunch/launcher/internal/output"
+	"github.com/golaunch/golaunch/launcher/internal/terminal"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+	"github.com/golaunch/golaunch/partition"
+)
+
+// Log takes golaunch's own one-line messages.
+type Log interface {
+	Warn(text string)
+	Error(text string)
+}
+
+// Job watches one job, through all of its attempts. Any goroutine may use it.
+type Job struct {
+	*Settings
+	log         Log
+	stopServing func()
+
+	mu          sync.Mutex
+	layout      *layout  // nil until Open
+	attempt     *attempt // nil until Begin
+	attempts    int
+	inspections map[int]*inspection // under way, by serial
+	serial      int
+}
+
+// layout is what is settled once the job has been planned.
+type layout struct {
+	hosts       []string
+	plan        *partition.Plan
+	output      *output.Output
+	summaryFile *os.File
+}
+
+// attempt is what the nodes have told of one attempt.
+type attempt struct {
+	send        func(node int, messages ...wire.Message)
+	usages      map[int]*wire.Usage
+	postmortems map[int]*wire.Postmortem
+	console     *terminal.Console // nil unless a locale is interactive
+}
+
+// NewJob makes the job known to --ps. It does no I/O itself.
+func NewJob(settings *Settings, log Log) *Job {
+	j := &Job{Settings: settings, log: log, inspections: map[int]*inspection{}}
+	j.stopServing = control.Serve(j, func(err error) {
+		log.Warn(fmt.Sprintf("--ps and --inspect will not find this job: %v", err))
+	})
+	return j
+}
+
+// Open creates the planned job's files, and returns its output. It may block.
+func (j *Job) Open(hosts []string, plan *partition.Plan, options output.Options) (_ *output.Output, err error) {
+	l := &layout{hosts: hosts, plan: plan}
+	if l.summaryFile, err = j.createSummaryFile(); err != nil {
+		return nil, err
+	}
+	// Asking to see some output is asking for it on the terminal.
+	options.Tee, options.Timestamp, options.Interactive = j.Tee || j.shown != nil, j.Timestamp, j.Interactive
+	if j.shown != nil {
+		options.Shown = j.shown.Contains
+	}
+	if l.output, err = output.Open(options); err != nil {
+		_ = l.summaryFile.Close()
+		return nil, err
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.layout = l
+	return l.output, nil
+}
+
+// Begin starts an attempt, and returns what each node's Start must carry. send
+// must not block.
+func (j *Job) Begin(send func(node int, messages ...wire.Message)) wire.Watching {
+	j.closeConsole()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.attempt = &attempt{send: send, usages: map[int]*wire.Usage{}, postmortems: map[int]*wire.Postmortem{}}
+	j.attempts++
+	j.layout.output.ForgetLastLines()
+	watching := wire.Watching{Summary: j.wantsSummary()}
+	if j.Interactive != nil {
+		node := j.layout.nodeOf(*j.Interactive)
+		console := terminal.NewConsole(j.Stdin.(*os.File),
+			func(messages ...wire.Message) { send(node, messages...) },
+			func(err error) { j.log.Warn("--interactive: " + err.Error()) })
+		j.attempt.console = console
+		watching.Interactive, watching.InteractiveLocale, watching.Typed, watching.Size = true, *j.Interactive, console.Typed(), console.Size()
+	}
+	return watching
+}
+
+func (l *layout) nodeOf(locale int) int {
+	return slices.IndexFunc(l.plan.Nodes, func(node partition.NodePlan) bool { return slices.Contains(node.IDs, locale) })
+}
+
+// Handle takes a node's message. It must see the message before supervision
+// sees any later one.
+func (j *Job) Handle(node int, m wire.Watch) {
+	if console := j.console(); console != nil && j.handleTerminal(console, m) {
+		return
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.attempt == nil {
+		return
+	}
+	switch m := m.(type) {
+	case *wire.Usages:
+		for _, usage := range m.Locales {
+			j.attempt.usages[usage.Locale] = &usage
+		}
+	case *wire.Postmortem:
+		j.attempt.postmortems[m.Locale] = m
+	case *wire.States:
+		j.inspections[m.Serial].deliver(node, m)
+	case *wire.Stacks:
+		j.inspections[m.Serial].deliver(node, m)
+	}
+}
+
+func (j *Job) handleTerminal(console *terminal.Console, m wire.Watch) (handled bool) {
+	switch m := m.(type) {
+	case *wire.TerminalOpened:
+		// Taking the terminal may stop the launcher, or start a process.
+		go console.Attach()
+	case *wire.TerminalClosed:
+		console.Close()
+	case *wire.TerminalCredit:
+		console.InputTaken()
+	case *wire.TerminalOutput:
+		j.layout.output.Put(&wire.Chunk{Stream: wire.Stdout, Locale: *j.Interactive, Data: []byte(m.Data)}, console)
+	default:
+		return false
+	}
+	return true
+}
+
+func (j *Job) console() *terminal.Console {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.attempt == nil {
+		return nil
+	}
+	return j.attempt.console
+}
+
+func (j *Job) closeConsole() {
+	if console := j.console(); console != nil {
+		console.Close()
+	}
+}
+
+// Suspend gives the user's terminal back before the launcher stops.
+func (j *Job) Suspend() {
+	if console := j.console(); console != nil {
+		console.Suspend()
+	}
+}
+
+// Resume undoes Suspend.
+func (j *Job) Resume() {
+	if console := j.console(); console != nil {
+		console.Resume()
+	}
+}
+
+// Close restores the user's terminal, and takes the job out of --ps.
+func (j *Job) Close() {
+	j.closeConsole()
+	j.stopServing()
+}
