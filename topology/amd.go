@@ -24,7 +24,6 @@ func (root machineRoot) amdGPUs(onBus []GPU) []GPU {
 		return nil
 	}
 	var gpus []GPU
-	holders := map[string]int{}
 	for _, node := range root.numbered(kfdNodes, "") {
 		property := map[string]uint64{}
 		for line := range strings.Lines(root.read(kfdNodes + strconv.Itoa(node) + "/properties")) {
@@ -44,12 +43,21 @@ func (root machineRoot) amdGPUs(onBus []GPU) []GPU {
 			}
 		}
 		gpus = append(gpus, gpu)
+	}
+	dropSharedUUIDs(gpus)
+	return gpus
+}
+
+// dropSharedUUIDs clears each AMD UUID that would not name one GPU, as when a
+// device's partitions all report the device's.
+func dropSharedUUIDs(gpus []GPU) {
+	holders := map[string]int{}
+	for _, gpu := range gpus {
 		holders[gpu.UUID]++
 	}
-	for i := range gpus {
-		if holders[gpus[i].UUID] > 1 { // it would not name one GPU
+	for i, gpu := range gpus {
+		if gpu.Vendor == AMD && holders[gpu.UUID] > 1 {
 			gpus[i].UUID = ""
 		}
 	}
-	return gpus
 }

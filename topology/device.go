@@ -25,6 +25,7 @@ const (
 	pciMellanox = 0x15b3
 	pciCray     = 0x17db
 	pciAmazon   = 0x1d0f
+	pciIntel    = 0x8086
 )
 
 // gpuVendor tells compute GPUs from management video chips and from the GPU
@@ -37,6 +38,8 @@ func (id pciID) gpuVendor() (Vendor, bool) {
 	case id.vendor == pciAMD && (base == display || base == accelerator):
 		// ATI's Rage and early Radeon chips, such as the ES1000 of many servers, cannot compute.
 		return AMD, id.device < 0x4000 || id.device > 0x5fff
+	case id.vendor == pciIntel && base == display:
+		return Intel, true
 	}
 	return "", false
 }
@@ -103,13 +106,13 @@ func checkUUID(uuid string) error {
 	return nil
 }
 
-// numberGPUs sorts the GPUs and sets each one's Index to its device's place,
-// by PCI address, among its vendor's.
+// numberGPUs sorts the GPUs and sets each one's Index to its place, by PCI
+// address, among its vendor's. Only NVIDIA gives a device's parts one number.
 func numberGPUs(gpus []GPU) {
 	slices.SortStableFunc(gpus, func(a, b GPU) int { return comparePCI(a.PCI, b.PCI) })
 	devices := map[Vendor]int{}
 	for i := range gpus {
-		if i == 0 || gpus[i].PCI != gpus[i-1].PCI || gpus[i].Vendor != gpus[i-1].Vendor {
+		if i == 0 || gpus[i].Vendor != NVIDIA || gpus[i].PCI != gpus[i-1].PCI || gpus[i].Vendor != gpus[i-1].Vendor {
 			devices[gpus[i].Vendor]++
 		}
 		gpus[i].Index = devices[gpus[i].Vendor] - 1
@@ -134,11 +137,13 @@ func (n *Node) tidy() {
 	for i := range n.NICs {
 		nic := &n.NICs[i]
 		nic.CPUs, nic.Name, nic.Model = confine(nic.CPUs), printable(nic.Name), printable(nic.Model)
+		nic.Interface = printable(nic.Interface)
 	}
 	slices.SortStableFunc(n.GPUs, func(a, b GPU) int { return comparePCI(a.PCI, b.PCI) })
 	slices.SortStableFunc(n.NICs, func(a, b NIC) int { return comparePCI(a.PCI, b.PCI) })
 	n.GPUs = slices.CompactFunc(n.GPUs, func(a, b GPU) bool { return a.PCI == b.PCI && a.UUID == b.UUID && a.Index == b.Index })
 	n.NICs = slices.CompactFunc(n.NICs, func(a, b NIC) bool { return a.PCI == b.PCI && a.Name == b.Name })
+	nameIntelTiles(n.GPUs)
 }
 
 func printable(text string) string {

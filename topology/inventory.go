@@ -63,7 +63,7 @@ func (root machineRoot) pciDevices(named bool) (gpus []GPU, nics []NIC) {
 		_, netName := root.netDevice(folder)
 		nics = append(nics, NIC{
 			PCI: address, Name: cmp.Or(rdmaName, netName), CPUs: root.nearDevice(entry),
-			Class: id.nicClass(rdmaName != ""), Model: model,
+			Class: id.nicClass(rdmaName != ""), Model: model, Interface: netName, Port: root.activePort(folder, rdmaName),
 		})
 	}
 	if len(nics) > 1 { // speed only matters to a choice, and reading it may wake the device
@@ -125,6 +125,23 @@ func (root machineRoot) linkSpeed(folder string) int {
 		payload = 8.0 / 10
 	}
 	return int(transfers * payload * float64(lanes) * 1000 / 8)
+}
+
+// activePort returns the first active port of an RDMA device, or 0 if that is port 1 or none.
+func (root machineRoot) activePort(folder, rdmaName string) int {
+	if rdmaName == "" {
+		return 0
+	}
+	ports := folder + "infiniband/" + rdmaName + "/ports/"
+	for _, port := range root.numbered(ports, "") {
+		if strings.HasSuffix(root.read(ports+strconv.Itoa(port)+"/state"), "ACTIVE") {
+			if port == 1 {
+				break
+			}
+			return port
+		}
+	}
+	return 0
 }
 
 // isDown reports whether a NIC has ports, and all of them are known to lack a link.

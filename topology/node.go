@@ -12,6 +12,9 @@ type Node struct {
 	Cores []Core // in topology order: each socket, NUMA domain and cache is one run where they nest
 	GPUs  []GPU  // by PCI address
 	NICs  []NIC  // by PCI address
+	// IntelGraphics says that the node has Intel's built-in graphics beside Intel
+	// GPUs. It is not handed out, but comes first when Level Zero counts in PCI order.
+	IntelGraphics bool
 }
 
 // Unknown is the NUMA domain or cache of a core that the source puts in none.
@@ -42,21 +45,24 @@ type Vendor string
 const (
 	NVIDIA Vendor = "nvidia"
 	AMD    Vendor = "amd"
+	Intel  Vendor = "intel"
 )
 
-// GPU is a compute device, or one MIG instance of it.
+// GPU is a compute device, or one MIG instance, AMD partition or Intel tile of it.
 type GPU struct {
 	PCI    string `json:"pci"`
 	Vendor Vendor `json:"vendor"`
 	UUID   string `json:"uuid"` // "GPU-..." or "MIG-..."; may be empty
 	CPUs   CPUSet `json:"cpus"` // the allowed CPUs near it, or all of them if unknown
 	// Index is the device's number on the whole node, before any inherited
-	// visible-device list: CUDA's with CUDA_DEVICE_ORDER=PCI_BUS_ID, or ROCr's.
-	// The MIG instances of one device share it.
+	// visible-device list: CUDA's with CUDA_DEVICE_ORDER=PCI_BUS_ID, ROCr's, or
+	// Level Zero's in the FLAT hierarchy. The MIG instances of one device share it.
 	Index  int    `json:"index"`
 	Parent string `json:"parent,omitempty"` // of a MIG instance, the whole device's UUID
 	Model  string `json:"model,omitempty"`
 	Memory uint64 `json:"memory,omitempty"` // bytes; 0 if unknown
+	// Composite is an Intel GPU's number in Level Zero's COMPOSITE hierarchy: CARD or CARD.TILE.
+	Composite string `json:"composite,omitempty"`
 }
 
 // NIC is a PCI network or fabric controller.
@@ -68,6 +74,9 @@ type NIC struct {
 	Speed int      `json:"speed,omitempty"` // of its PCI link in MB/s; 0 if unknown
 	Down  bool     `json:"down,omitempty"`  // known to have no link
 	Model string   `json:"model,omitempty"`
+	// Interface is its IP interface, if known. It equals Name unless that is an RDMA device.
+	Interface string `json:"interface,omitempty"`
+	Port      int    `json:"port,omitempty"` // the RDMA device's first active port, if that is not 1
 }
 
 // NICClass is the sort of network that a NIC serves.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 )
 
 // ProbeOptions adjusts Probe.
@@ -45,7 +46,7 @@ func (root machineRoot) probe(ctx context.Context, allowed CPUSet, options Probe
 			s.nics[i].Down = root.isDown(nic)
 		}
 	}
-	s.gpus = root.amdGPUs(onBus)
+	s.gpus = slices.Concat(root.amdGPUs(onBus), root.intelGPUs(onBus))
 
 	nvidia, warnings := finishNVIDIA(onBus)
 	if ctx.Err() != nil {

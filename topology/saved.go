@@ -17,12 +17,13 @@ const savedFormat = 1
 // MarshalJSON returns the node as a saved topology.
 func (n Node) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
-		Format int    `json:"format"`
-		Model  string `json:"model,omitempty"`
-		Cores  []Core `json:"cores"`
-		GPUs   []GPU  `json:"gpus"`
-		NICs   []NIC  `json:"nics"`
-	}{savedFormat, n.Model, append([]Core{}, n.Cores...), append([]GPU{}, n.GPUs...), append([]NIC{}, n.NICs...)})
+		Format        int    `json:"format"`
+		Model         string `json:"model,omitempty"`
+		IntelGraphics bool   `json:"intel_graphics,omitempty"`
+		Cores         []Core `json:"cores"`
+		GPUs          []GPU  `json:"gpus"`
+		NICs          []NIC  `json:"nics"`
+	}{savedFormat, n.Model, n.IntelGraphics, append([]Core{}, n.Cores...), append([]GPU{}, n.GPUs...), append([]NIC{}, n.NICs...)})
 }
 
 // UnmarshalJSON reads and validates a saved topology.
@@ -41,12 +42,13 @@ func (n *Node) UnmarshalJSON(text []byte) error {
 // savedNode is a document before validation. CPU lists stay text so that an
 // error can say whose list it is.
 type savedNode struct {
-	Format *int
-	Model  string
-	Cores  []savedCore
-	GPUs   []savedGPU
-	NICs   []savedNIC
-	Nodes  []struct{} // in a report on several nodes
+	Format        *int
+	Model         string
+	IntelGraphics bool `json:"intel_graphics"`
+	Cores         []savedCore
+	GPUs          []savedGPU
+	NICs          []savedNIC
+	Nodes         []struct{} // in a report on several nodes
 }
 
 type savedCore struct {
@@ -55,15 +57,15 @@ type savedCore struct {
 }
 
 type savedGPU struct {
-	PCI, Vendor, UUID, CPUs, Parent, Model string
-	Index                                  *int
-	Memory                                 uint64
+	PCI, Vendor, UUID, CPUs, Parent, Model, Composite string
+	Index                                             *int
+	Memory                                            uint64
 }
 
 type savedNIC struct {
-	PCI, Name, CPUs, Class, Model string
-	Speed                         int
-	Down                          bool
+	PCI, Name, CPUs, Class, Model, Interface string
+	Speed, Port                              int
+	Down                                     bool
 }
 
 func (doc *savedNode) node() (*Node, error) {
@@ -75,7 +77,7 @@ func (doc *savedNode) node() (*Node, error) {
 	case len(doc.Cores) == 0:
 		return nil, errors.New(`it lists no "cores"; save a topology with --show-topology, not --dry-run`)
 	}
-	n := &Node{Model: doc.Model}
+	n := &Node{Model: doc.Model, IntelGraphics: doc.IntelGraphics}
 	coreOf := map[int]int{}
 	for i, saved := range doc.Cores {
 		core, err := saved.core()
@@ -139,8 +141,11 @@ func (s savedCore) core() (Core, error) {
 func (s savedGPU) gpu() (GPU, error) {
 	pci, pciErr := parsePCIAddress(s.PCI)
 	cpus, cpusErr := ParseCPUSet(s.CPUs)
-	vendor, vendorErr := oneOf("vendor", s.Vendor, NVIDIA, AMD)
-	gpu := GPU{PCI: pci, Vendor: vendor, UUID: strings.TrimSpace(s.UUID), CPUs: cpus, Parent: s.Parent, Model: s.Model, Memory: s.Memory}
+	vendor, vendorErr := oneOf("vendor", s.Vendor, NVIDIA, AMD, Intel)
+	gpu := GPU{PCI: pci, Vendor: vendor, UUID: strings.TrimSpace(s.UUID), CPUs: cpus, Parent: s.Parent, Model: s.Model, Memory: s.Memory, Composite: s.Composite}
+	if card, tile, isTile := strings.Cut(s.Composite, "."); s.Composite != "" && (!isDigits(card) || isTile && !isDigits(tile)) {
+		return GPU{}, fmt.Errorf(`"composite" is %.40q, but must be CARD or CARD.TILE, such as 1.0`, s.Composite)
+	}
 	if s.Index != nil {
 		if gpu.Index = *s.Index; gpu.Index < 0 {
 			return GPU{}, fmt.Errorf(`"index" is %d, but must be 0 or more`, gpu.Index)
@@ -154,6 +159,7 @@ func (s savedNIC) nic() (NIC, error) {
 	cpus, cpusErr := ParseCPUSet(s.CPUs)
 	class, classErr := oneOf("class", cmp.Or(s.Class, string(Ethernet)), Fabric, RDMA, Ethernet, OtherNIC)
 	nic := NIC{PCI: pci, Name: s.Name, CPUs: cpus, Class: class, Speed: max(s.Speed, 0), Down: s.Down, Model: s.Model}
+	nic.Interface, nic.Port = s.Interface, max(s.Port, 0)
 	return nic, cmp.Or(pciErr, cpusErr, classErr)
 }
 

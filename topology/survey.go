@@ -32,6 +32,7 @@ func (s *survey) node() (*Node, error) {
 		return nil, errors.New("it has no online, allowed CPU")
 	}
 	n := &Node{Model: s.model, GPUs: s.gpus, NICs: s.nics}
+	n.setAsideIntelGraphics()
 	size := slices.Max(s.allowed.List()) + 1
 
 	// A core's domain is the smallest ordinary memory that holds it.

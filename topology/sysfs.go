@@ -103,5 +103,7 @@ func loadSysfs(folder string) (*Node, error) {
 	for i := range s.gpus {
 		root.addDriverInformation(&s.gpus[i])
 	}
+	s.gpus = root.splitIntelCards(s.gpus)
+	numberGPUs(s.gpus)
 	return s.node()
 }

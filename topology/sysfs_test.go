@@ -112,7 +112,7 @@ func TestSysfsDevices(t *testing.T) {
 		{PCI: "10000:01:00.0", Vendor: AMD, CPUs: cpus("1,3,5,7")},
 	})
 	same(t, "NICs", node.NICs, []NIC{
-		{PCI: "0000:03:00.0", Name: "eth0", CPUs: cpus("0-7"), Class: Ethernet},
-		{PCI: "0000:04:00.0", Name: "mlx5_0", CPUs: cpus("1,3,5,7"), Class: Fabric, Speed: 31507},
+		{PCI: "0000:03:00.0", Name: "eth0", Interface: "eth0", CPUs: cpus("0-7"), Class: Ethernet},
+		{PCI: "0000:04:00.0", Name: "mlx5_0", Interface: "ib0", CPUs: cpus("1,3,5,7"), Class: Fabric, Speed: 31507},
 	})
 }

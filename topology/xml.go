@@ -238,9 +238,14 @@ func (r *xmlReader) finish(end string) (*Node, error) {
 		r.allowed = r.allowed.Intersect(bound)
 	}
 	r.efficiency = efficiencyCPUs(r.kinds)
+	listed := map[string]bool{}
 	for _, device := range r.devices {
-		device.addTo(&r.survey)
+		if _, isGPU := device.id.gpuVendor(); !isGPU || !listed[device.address] {
+			device.addTo(&r.survey)
+		}
+		listed[device.address] = true
 	}
+	dropSharedUUIDs(r.gpus)
 	if len(r.gpus) > maxDevices || len(r.nics) > maxDevices {
 		return nil, fmt.Errorf("it lists more GPUs or NICs than the limit of %d", maxDevices)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // xmlDevice gathers what a PCIDev object and its children say of a GPU or NIC.
@@ -14,6 +15,7 @@ type xmlDevice struct {
 	speed             int
 	model, uuid       string
 	rdmaName, netName string
+	parts             []string // the UUID, or "", of each AMD partition or Intel tile
 }
 
 func (r *xmlReader) pciDevice(element *xmlElement, attrs attributes) error {
@@ -44,6 +46,9 @@ func (r *xmlReader) osDevice(element *xmlElement, attrs attributes) {
 		return
 	}
 	element.osDevice = attrs.get("name")
+	if isPartOfGPU(element.osDevice) {
+		element.device.parts = append(element.device.parts, "")
+	}
 	// osdev_type is a number up to 2.x, and a set of bits from 3.0.
 	const openFabrics, openFabricsBit = 3, 1 << 5
 	kind, _ := strconv.Atoi(attrs.get("osdev_type"))
@@ -52,6 +57,12 @@ func (r *xmlReader) osDevice(element *xmlElement, attrs attributes) {
 		name = &element.device.rdmaName
 	}
 	*name = cmp.Or(*name, element.osDevice)
+}
+
+// isPartOfGPU reports whether an OS device is an AMD partition, such as rsmi1,
+// or an Intel tile, such as ze0.1.
+func isPartOfGPU(name string) bool {
+	return strings.HasPrefix(name, "rsmi") || strings.HasPrefix(name, "ze") && strings.Contains(name, ".")
 }
 
 func (d *xmlDevice) info(osDevice, name, value string) error {
@@ -64,7 +75,9 @@ func (d *xmlDevice) info(osDevice, name, value string) error {
 		d.uuid = value
 	case "AMDUUID":
 		if id, err := strconv.ParseUint(value, 16, 64); err == nil {
-			d.uuid = amdUUID(id)
+			if d.uuid = amdUUID(id); len(d.parts) > 0 {
+				d.parts[len(d.parts)-1] = d.uuid
+			}
 		}
 	case "NodeGUID":
 		d.rdmaName = cmp.Or(d.rdmaName, osDevice)
@@ -74,11 +87,17 @@ func (d *xmlDevice) info(osDevice, name, value string) error {
 
 func (d *xmlDevice) addTo(s *survey) {
 	if vendor, isGPU := d.id.gpuVendor(); isGPU {
-		s.gpus = append(s.gpus, GPU{PCI: d.address, Vendor: vendor, UUID: d.uuid, CPUs: d.cpus, Model: d.model})
+		uuids := []string{d.uuid}
+		if len(d.parts) > 1 {
+			uuids = d.parts
+		}
+		for _, uuid := range uuids {
+			s.gpus = append(s.gpus, GPU{PCI: d.address, Vendor: vendor, UUID: uuid, CPUs: d.cpus, Model: d.model})
+		}
 		return
 	}
 	s.nics = append(s.nics, NIC{
 		PCI: d.address, Name: cmp.Or(d.rdmaName, d.netName), CPUs: d.cpus,
-		Class: d.id.nicClass(d.rdmaName != ""), Speed: d.speed, Model: d.model,
+		Class: d.id.nicClass(d.rdmaName != ""), Speed: d.speed, Model: d.model, Interface: d.netName,
 	})
 }

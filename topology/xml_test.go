@@ -17,8 +17,8 @@ func TestXMLFormatsAgree(t *testing.T) {
 			{PCI: "0000:65:00.0", Vendor: AMD, UUID: "GPU-0123456789abcdef", CPUs: second},
 		})
 		same(t, name, node.NICs, []NIC{
-			{PCI: "0000:03:00.0", Name: "eno1", CPUs: first, Class: Ethernet, Speed: 1000},
-			{PCI: "0000:66:00.0", Name: "mlx5_0", CPUs: second, Class: Fabric, Speed: 15753},
+			{PCI: "0000:03:00.0", Name: "eno1", Interface: "eno1", CPUs: first, Class: Ethernet, Speed: 1000},
+			{PCI: "0000:66:00.0", Name: "mlx5_0", Interface: "ib0", CPUs: second, Class: Fabric, Speed: 15753},
 		})
 	}
 }
