@@ -15,7 +15,7 @@ type Plan struct {
 	Nodes    []NodePlan
 	Locales  int
 	Warnings []string
-	SMT      SMT
+	Request  Request // that it was made for
 }
 
 // NodePlan is one node's part of a plan.
@@ -88,7 +88,7 @@ func (l *Layout) Plan(nodes []*topology.Node, held []Held) (*Plan, error) {
 	var shapes shapeIndex
 	var tally unusedTally
 	planned := map[key]*nodeResult{}
-	plan := &Plan{Nodes: make([]NodePlan, len(nodes)), SMT: l.request.SMT}
+	plan := &Plan{Nodes: make([]NodePlan, len(nodes)), Request: l.request}
 	for i, node := range nodes {
 		k := key{shapes.first(node), l.counts[i], held[i].CPUs, fmt.Sprint(held[i].GPUs)}
 		result := planned[k]

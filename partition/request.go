@@ -83,6 +83,9 @@ func (r Request) Partial() bool {
 	return r.CoresPerLocale > 0 || r.GPUsPerLocale != nil || r.Shape.unit != unitShare && r.Shape.perNode > 0 && !r.Oversubscribe
 }
 
+// HidesGPUs reports whether GPUsPerLocale is 0.
+func (r Request) HidesGPUs() bool { return r.GPUsPerLocale != nil && *r.GPUsPerLocale == 0 }
+
 // gpusEach returns GPUsPerLocale, and whether it is set.
 func (r Request) gpusEach() (count int, exact bool) {
 	if r.GPUsPerLocale == nil {
@@ -93,11 +96,11 @@ func (r Request) gpusEach() (count int, exact bool) {
 
 // check refuses what no node could satisfy.
 func (r Request) check() error {
-	gpus, exact := r.gpusEach()
+	gpus, _ := r.gpusEach()
 	switch least, most := min(r.CoresPerLocale, gpus, r.ReserveCores), max(r.CoresPerLocale, gpus, r.ReserveCores); {
 	case least < 0 || most > topology.MaxCPUs:
 		return fmt.Errorf("the cores and GPUs per locale, and the reserved cores, must each be from 0 to %d", topology.MaxCPUs)
-	case exact && gpus == 0 && r.Shape.unit == unitGPU:
+	case r.HidesGPUs() && r.Shape.unit == unitGPU:
 		return fmt.Errorf("-nl %s gives each locale a GPU, and --gpus-per-locale 0 hides them all; drop one of the two", r.Shape)
 	}
 	return nil

@@ -61,7 +61,7 @@ func (s SMT) Cores(cores []topology.Core) []topology.Core {
 
 // freeGPUs returns the GPUs that the job may be given.
 func freeGPUs(node *topology.Node, r Request, held Held) ([]topology.GPU, error) {
-	if each, exact := r.gpusEach(); exact && each == 0 {
+	if r.HidesGPUs() {
 		return nil, nil
 	}
 	var free []topology.GPU

@@ -14,10 +14,8 @@ const maxEnvironments = 8
 // prints those that differ, less the ones that only restate the table.
 func (p page) environment(j Job) {
 	var each [][]string
-	for node, n := range j.Plan.Nodes {
-		for local := range min(len(n.Partitions), maxEnvironments-len(each)) {
-			each = append(each, settings(j.Env(node, local), j.unset(node, local)))
-		}
+	for _, at := range j.locations()[:min(j.Plan.Locales, maxEnvironments)] {
+		each = append(each, settings(j.Env(at.node, at.local), j.unset(at.node, at.local)))
 	}
 	title := p.paint(bold, "environment")
 	if len(each) > 1 {

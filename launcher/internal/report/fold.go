@@ -8,12 +8,12 @@ import (
 	"github.com/golaunch/golaunch/topology"
 )
 
-// fold groups the nodes that look alike and run as many locales, in order of
+// fold groups the nodes that look alike and have the same use, in order of
 // appearance. GPUs' UUIDs do not count, since no two nodes share them.
-func fold(nodes []*topology.Node, locales func(node int) int) [][]int {
+func fold(nodes []*topology.Node, use func(node int) string) [][]int {
 	type look struct {
 		hardware uint64
-		locales  int
+		use      string
 	}
 	seed := maphash.MakeSeed()
 	hardware := map[*topology.Node]uint64{}
@@ -23,7 +23,7 @@ func fold(nodes []*topology.Node, locales func(node int) int) [][]int {
 		if _, known := hardware[node]; !known {
 			hardware[node] = fingerprint(seed, node)
 		}
-		key := look{hardware[node], locales(i)}
+		key := look{hardware[node], use(i)}
 		if _, seen := position[key]; !seen {
 			position[key], groups = len(groups), append(groups, nil)
 		}

@@ -78,26 +78,31 @@ func planJSON(out *bufio.Writer, j Job) error {
 	if err := write(",\n  \"commands\": ", encoder.Encode(orEmpty(j.Commands))); err != nil {
 		return err
 	}
+	if len(j.DefaultFlags) > 0 {
+		if err := write(",\n  \"default_flags\": ", encoder.Encode(j.DefaultFlags)); err != nil {
+			return err
+		}
+	}
 	fmt.Fprint(out, ",\n  \"locales\": [")
-	for node, n := range j.Plan.Nodes {
-		for local, p := range n.Partitions {
-			locale := localeJSON{
-				ID: n.IDs[local], Node: node, Host: j.Hosts[node], LocalID: local,
-				CPUs: p.CPUs.String(), NUMA: orEmpty(p.NUMA), GPUs: make([]string, len(p.GPUs)),
-				Oversubscribed: p.Oversubscribed, Env: j.Env(node, local), Unset: orEmpty(j.unset(node, local)),
-			}
-			for i, gpu := range p.GPUs {
-				locale.GPUs[i] = gpu.PCI
-			}
-			if p.NIC != nil {
-				locale.NIC = p.NIC.PCI
-			}
-			if locale.Env == nil {
-				locale.Env = map[string]string{}
-			}
-			if err := write(comma(locale.ID)+"\n    ", encoder.Encode(&locale)); err != nil {
-				return err
-			}
+	for id, at := range j.locations() {
+		node, local := at.node, at.local
+		p := j.Plan.Nodes[node].Partitions[local]
+		locale := localeJSON{
+			ID: id, Node: node, Host: j.Hosts[node], LocalID: local,
+			CPUs: p.CPUs.String(), NUMA: orEmpty(p.NUMA), GPUs: make([]string, len(p.GPUs)),
+			Oversubscribed: p.Oversubscribed, Env: j.Env(node, local), Unset: orEmpty(j.unset(node, local)),
+		}
+		for i, gpu := range p.GPUs {
+			locale.GPUs[i] = gpu.PCI
+		}
+		if p.NIC != nil {
+			locale.NIC = p.NIC.PCI
+		}
+		if locale.Env == nil {
+			locale.Env = map[string]string{}
+		}
+		if err := write(comma(locale.ID)+"\n    ", encoder.Encode(&locale)); err != nil {
+			return err
 		}
 	}
 	fmt.Fprint(out, "\n  ]\n}\n")

@@ -151,14 +151,14 @@ func (m nodeMap) row(cores []int, cells []string, cellWidth int) string {
 	return row.String()
 }
 
-// gpuNames returns short names: the index, with ".N" for a MIG instance, after
-// the vendor on a node that has two.
+// gpuNames returns short names: the index, with ".N" for a MIG instance, or an
+// Intel card and tile. The vendor comes first on a node that has two.
 func gpuNames(gpus []topology.GPU) []string {
 	mixed := slices.ContainsFunc(gpus, func(gpu topology.GPU) bool { return gpu.Vendor != gpus[0].Vendor })
 	names := make([]string, len(gpus))
 	total, seen := map[string]int{}, map[string]int{}
 	for i, gpu := range gpus {
-		if names[i] = strconv.Itoa(gpu.Index); mixed {
+		if names[i] = cmp.Or(gpu.Composite, strconv.Itoa(gpu.Index)); mixed {
 			names[i] = string(gpu.Vendor) + names[i]
 		}
 		total[names[i]]++

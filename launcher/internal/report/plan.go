@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,15 +15,23 @@ func (p page) plan(j Job) {
 	for i, n := range j.Plan.Nodes {
 		nodes[i] = n.Topology
 	}
-	p.line("%s", p.paint(bold, counted(j.Plan.Locales, "locale")+" on "+counted(len(nodes), "node")))
-	for _, group := range fold(nodes, func(node int) int { return len(j.Plan.Nodes[node].Partitions) }) {
+	title := counted(j.Plan.Locales, "locale") + " on " + counted(len(nodes), "node")
+	if slices.ContainsFunc(j.Plan.Nodes, func(n partition.NodePlan) bool { return n.IDs[len(n.IDs)-1] != n.FirstID+len(n.IDs)-1 }) {
+		title += ", dealt round the nodes"
+	}
+	p.line("%s", p.paint(bold, title))
+	if len(j.DefaultFlags) > 0 {
+		p.wrap("from GOLAUNCH_FLAGS:", j.DefaultFlags)
+	}
+	use := func(node int) string { return fmt.Sprint(len(j.Plan.Nodes[node].IDs), j.Plan.Nodes[node].Held) }
+	for _, group := range fold(nodes, use) {
 		n := j.Plan.Nodes[group[0]]
 		p.line("")
 		p.heading(group, j.Hosts, n.Topology)
 		p.line("")
 		p.locales(n)
 		p.line("")
-		p.ownerMap(n)
+		p.ownerMap(n, j.Plan.Request)
 	}
 	p.environment(j)
 	if len(j.Commands) > 0 {
@@ -66,61 +75,4 @@ func (p page) locales(n partition.NodePlan) {
 		}
 	}
 	p.table([]string{"LOCALE", "CORES", "CPUS", "NUMA", "GPUS", "NIC", ""}, rows)
-}
-
-// ownerMap shows which locale owns each core, GPU and NIC.
-func (p page) ownerMap(n partition.NodePlan) {
-	node, indexes := n.Topology, gpuIndexes(n.Topology)
-	shared := n.Partitions[0].Oversubscribed
-	cpuOwner, gpuUsers, nicUsers := map[int]int{}, map[int][]int{}, map[topology.NIC][]int{}
-	for local, part := range n.Partitions {
-		id := n.IDs[local]
-		if local == 0 || !shared {
-			for cpu := range part.CPUs.All() {
-				cpuOwner[cpu] = id
-			}
-		}
-		for _, gpu := range part.GPUs {
-			gpuUsers[indexes[gpu]] = append(gpuUsers[indexes[gpu]], id)
-		}
-		if part.NIC != nil {
-			nicUsers[*part.NIC] = append(nicUsers[*part.NIC], id)
-		}
-	}
-
-	legend := []string{"a number is a core, by its locale"}
-	if shared {
-		legend[0] = "* a core that all share"
-	}
-	explain := func(entry string) {
-		if !slices.Contains(legend, entry) {
-			legend = append(legend, entry)
-		}
-	}
-	cell := func(core int) string {
-		id, owned := cpuOwner[node.Cores[core].CPUs.First()]
-		switch {
-		case owned && shared:
-			return "*"
-		case owned:
-			return p.paint(inkOf(id), strconv.Itoa(id))
-		case node.Cores[core].Kind == topology.Efficiency:
-			explain("e unused efficiency core")
-			return p.paint(faint, "e")
-		}
-		explain(". unused")
-		return p.paint(faint, ".")
-	}
-	users := func(ids []int) string {
-		if ids == nil {
-			return p.paint(faint, " unused")
-		}
-		return " -> " + p.paint(inkOf(ids[0]), shorten(ranges(ids), 16))
-	}
-	caches := nodeMap{
-		node: node, cell: cell,
-		gpu: func(i int) string { return users(gpuUsers[i]) },
-		nic: func(i int) string { return users(nicUsers[node.NICs[i]]) },
-	}.draw(p)
-	p.legend(legend, caches)
 }

@@ -34,6 +34,8 @@ type Job struct {
 	// Unset, which may be nil, returns the variables that it removes.
 	Unset    func(node, local int) []string
 	Commands []string // ssh or srun lines, already quoted for a shell
+	// DefaultFlags is the flags that came from GOLAUNCH_FLAGS, quoted likewise.
+	DefaultFlags []string
 }
 
 // Topology prints nodes, one for each host. Text folds those that look alike.
@@ -62,6 +64,20 @@ func Plan(w io.Writer, s Style, j Job) error {
 		page{out, s.Colour}.plan(j)
 	}
 	return out.Flush()
+}
+
+// location is a locale's node, and its place among that node's partitions.
+type location struct{ node, local int }
+
+// locations returns each locale's, by ID.
+func (j Job) locations() []location {
+	all := make([]location, j.Plan.Locales)
+	for node, n := range j.Plan.Nodes {
+		for local, id := range n.IDs {
+			all[id] = location{node, local}
+		}
+	}
+	return all
 }
 
 func (j Job) unset(node, local int) []string {

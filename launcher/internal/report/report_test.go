@@ -49,7 +49,7 @@ func job(t testing.TB, source, nl string, r partition.Request) Job {
 		t.Fatal(err)
 	}
 	j := Job{Plan: plan, Warnings: plan.Warnings, Env: func(node, local int) map[string]string {
-		return map[string]string{"GOLAUNCH_LOCALE_ID": strconv.Itoa(plan.Nodes[node].FirstID + local)}
+		return map[string]string{"GOLAUNCH_LOCALE_ID": strconv.Itoa(plan.Nodes[node].IDs[local])}
 	}}
 	for i := range count {
 		j.Hosts = append(j.Hosts, fmt.Sprintf("n%d", i+1))
@@ -112,6 +112,10 @@ func TestGoldenPlans(t *testing.T) {
 		{"uneven", "uneven.json", "3", request{}, "an uneven cpuset: only one locale needs both sockets"},
 		{"remainder", smt, "14", request{PerNode: new(4)}, "the last node is cut like the others, and full nodes fold"},
 		{"oversubscribed", "some-gpus.json", "3", request{Oversubscribe: true}, "every locale gets all CPUs and GPUs"},
+		{"lumi", "lumi-style.json", "8", request{ReserveCores: 8, SMT: partition.SMTOff}, "the first core of each cache is reserved, and one thread of each core is used"},
+		{"aurora", "aurora-style.json", "1xgpu", request{ReserveCores: 2, CoresPerLocale: 8}, "each of 12 locales gets a tile and 8 cores near it"},
+		{"aurora-cards", "aurora-style.json", "1xgpu", request{GPUsPerLocale: new(2)}, "two tiles each make a whole card"},
+		{"threads-cyclic", "pack:2 core:2 pu:2", "2x3", request{SMT: partition.SMTSplit, Order: partition.CyclicOrder}, "threads count as cores, and the nodes take turns"},
 	} {
 		j := job(t, test.source, test.nl, test.request)
 		text := fmt.Sprintf("# -nl %s on %s: %s\n", test.nl, test.source, test.shows)

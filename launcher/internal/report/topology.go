@@ -10,7 +10,7 @@ import (
 )
 
 func (p page) topology(hosts []string, nodes []*topology.Node) {
-	for i, group := range fold(nodes, func(int) int { return 0 }) {
+	for i, group := range fold(nodes, func(int) string { return "" }) {
 		if i > 0 {
 			p.line("")
 		}
