@@ -1,33 +1,38 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 
-	"github.com/golaunch/golaunch/runtime/internal/pmi"
+	"github.com/golaunch/golaunch/runtime/internal/codec"
+	"github.com/golaunch/golaunch/runtime/internal/comm"
 )
 
 // Barrier returns when every locale has called it.
 func (l *Locale) Barrier(ctx context.Context) error {
-	return l.collective(ctx, "Barrier", func(r round) error {
-		if l.NumLocales == 1 {
-			return nil
-		}
-		return l.session.talk(r.ctx, (*pmi.Client).Barrier)
+	return l.session.Collective(ctx, comm.Signature{Name: "Barrier"}, func(r *comm.Round) error {
+		_, err := r.Agree(nil, nil, nil)
+		return err
 	})
 }
 
 // Broadcast returns root's value on every locale. The others' values are ignored.
 func Broadcast[T any](ctx context.Context, l *Locale, root int, value T) (result T, err error) {
-	if root < 0 || root >= l.NumLocales {
-		return result, fmt.Errorf("the root of a Broadcast must be a locale from 0 to %d, not %d", l.NumLocales-1, root)
-	}
-	err = l.collective(ctx, "Broadcast", func(r round) error {
+	t := codec.For[T]()
+	signature := comm.Signature{Name: "Broadcast", Type: t, Terms: "root", Numbers: [3]int{root}}
+	err = l.session.Collective(ctx, signature, func(r *comm.Round) (err error) {
 		var sent []byte
-		if l.ID == root {
-			sent = encode(l.ID, value)
+		if root < 0 || root >= l.NumLocales {
+			err = fmt.Errorf("the root must be a locale from 0 to %d, not %d", l.NumLocales-1, root)
+		} else if l.ID == root {
+			sent, err = codec.Append(r.Buffer(), t, value)
 		}
-		result, err = share[T](r, root, sent)
+		encoded, err := r.Agree(sent, err, func(to []byte, values [][]byte) ([]byte, error) { return append(to, values[root]...), nil })
+		if err == nil {
+			result, err = codec.Decode[T](encoded, t)
+		}
 		return err
 	})
 	return result, err
@@ -35,36 +40,55 @@ func Broadcast[T any](ctx context.Context, l *Locale, root int, value T) (result
 
 // AllGather returns every locale's value, indexed by locale ID.
 func AllGather[T any](ctx context.Context, l *Locale, value T) (values []T, err error) {
-	err = l.collective(ctx, "AllGather", func(r round) error {
-		messages, err := r.exchange(encode(l.ID, value), 0, l.NumLocales)
-		if err == nil {
-			values, err = decodeAll[T](messages)
+	t := codec.For[T]()
+	err = l.session.Collective(ctx, comm.Signature{Name: "AllGather", Type: t}, func(r *comm.Round) error {
+		sent, err := codec.Append(r.Buffer(), t, value)
+		joined, err := r.Agree(sent, err, join)
+		values = make([]T, l.NumLocales)
+		for id := 0; id < len(values) && err == nil; id++ {
+			length, n := binary.Uvarint(joined)
+			values[id], err = codec.Decode[T](joined[n:][:length], t)
+			joined = joined[n:][length:]
 		}
 		return err
 	})
-	return values, err
+	if err != nil {
+		return nil, err
+	}
+	return values, nil
+}
+
+func join(to []byte, values [][]byte) ([]byte, error) {
+	for _, value := range values {
+		to = append(binary.AppendUvarint(to, uint64(len(value))), value...)
+	}
+	return to, nil
 }
 
 // AllReduce folds all locales' values with combine, such as [Sum], and returns
 // the same result everywhere. Locale 0 does the folding, in order of locale ID,
 // so combine need not commute and floating-point results repeat exactly.
 func AllReduce[T any](ctx context.Context, l *Locale, value T, combine func(a, b T) T) (result T, err error) {
-	err = l.collective(ctx, "AllReduce", func(r round) error {
-		// With one reader, the requests grow with the locales, not their square.
-		readTo := 0
-		if l.ID == 0 {
-			readTo = l.NumLocales
+	t := codec.For[T]()
+	fold := func(to []byte, values [][]byte) ([]byte, error) {
+		folded, err := codec.Decode[T](values[0], t)
+		for id := 1; id < len(values) && err == nil; id++ {
+			var next T
+			if next, err = codec.Decode[T](values[id], t); err == nil {
+				folded = combine(folded, next)
+			}
 		}
-		messages, err := r.exchange(encode(l.ID, value), 0, readTo)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		var folded []byte
-		if l.ID == 0 {
-			folded = fold(messages, combine)
+		return codec.Append(to, t, folded)
+	}
+	err = l.session.Collective(ctx, comm.Signature{Name: "AllReduce", Type: t}, func(r *comm.Round) error {
+		sent, err := codec.Append(r.Buffer(), t, value)
+		encoded, err := r.Agree(sent, err, fold)
+		if err == nil {
+			result, err = codec.Decode[T](encoded, t)
 		}
-		r.name += "Result"
-		result, err = share[T](r, 0, folded)
 		return err
 	})
 	return result, err
@@ -76,23 +100,8 @@ func Sum[T ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | 
 	return a + b
 }
 
-func fold[T any](messages [][]byte, combine func(a, b T) T) []byte {
-	values, err := decodeAll[T](messages)
-	if err != nil {
-		return encodeFailure(err)
-	}
-	result := values[0]
-	for _, value := range values[1:] {
-		result = combine(result, value)
-	}
-	return encode(0, result)
-}
+// Min returns the lesser value, for [AllReduce]. A NaN wins, as with min.
+func Min[T cmp.Ordered](a, b T) T { return min(a, b) }
 
-// share gives every locale the message that root sent.
-func share[T any](r round, root int, sent []byte) (value T, err error) {
-	messages, err := r.exchange(sent, root, root+1)
-	if err != nil {
-		return value, err
-	}
-	return decode[T](root, messages[0])
-}
+// Max returns the greater value, for [AllReduce]. A NaN wins, as with max.
+func Max[T cmp.Ordered](a, b T) T { return max(a, b) }

@@ -65,8 +65,7 @@ func valuesArrive(ctx context.Context, l *runtime.Locale) error {
 		Nothing *int
 	}
 	root := l.NumLocales - 1
-	// The lengths pass over the point where a value needs a second piece.
-	for _, length := range []int{0, 60000, 490, 491, 492, 493, 494, 495, 496, 497, 498, 499, 500, 501, 502, 503} {
+	for _, length := range []int{0, 1, 60000, 3 << 20} {
 		want := record{Text: "a b=c\n\x00é" + strings.Repeat("x", length), Number: math.Inf(-1)}
 		var own record
 		if l.ID == root {
@@ -91,20 +90,16 @@ func valuesArrive(ctx context.Context, l *runtime.Locale) error {
 }
 
 func mistakesFailEverywhere(ctx context.Context, l *runtime.Locale) error {
-	var large []byte
-	if l.ID == l.NumLocales-1 {
-		large = make([]byte, 70000)
-	}
 	mistakes := map[string]error{}
-	_, mistakes["over the limit of 65536"] = runtime.AllReduce(ctx, l, large, func(a, _ []byte) []byte { return a })
 	_, mistakes["cannot send"] = runtime.AllGather(ctx, l, make(chan int))
-	_, mistakes["root"] = runtime.Broadcast(ctx, l, l.NumLocales, 0)
+	_, mistakes["root must be"] = runtime.Broadcast(ctx, l, l.NumLocales, 0)
 	if l.NumLocales > 1 {
 		_, mistakes["same collectives"] = runtime.Broadcast(ctx, l, (l.ID+1)%l.NumLocales, 0)
+		const types = "locale 0 called AllGather of string, but locale 1 called AllGather of int"
 		if l.ID == 0 {
-			_, mistakes["is no string"] = runtime.AllGather(ctx, l, "text")
+			_, mistakes[types] = runtime.AllGather(ctx, l, "text")
 		} else {
-			_, mistakes["is no int"] = runtime.AllGather(ctx, l, 1)
+			_, mistakes[types] = runtime.AllGather(ctx, l, 1)
 		}
 	}
 	for want, err := range mistakes {

@@ -1,18 +1,24 @@
 // Package runtime is what a Go worker links to learn its place in a golaunch
-// job, run tasks on its CPUs or GPUs, and share small values with the other
-// locales. A program that is started by hand is a job of one locale.
+// job, talk to the other locales, and run tasks on its CPUs or GPUs. A program
+// that is started by hand is a job of one locale.
 //
-// Start with [Init] and [Locale.Device]. The sub-packages hold the parts:
-// device (memory, kernels and streams), cpu and cuda (its two kinds),
-// streampool, scheduler and trace.
+// Start with [Init], or with [Main] to write the job as one program. The
+// sub-packages hold the other parts: dist (distributed arrays), device (memory,
+// kernels and streams), cpu and cuda (its two kinds), streampool, scheduler and
+// trace.
+//
+// # Messages and calls
+//
+// [Send] and [Recv] move slices between two locales, and [Func.On] runs a
+// function on another. They use shared memory within a node, and UCX between
+// nodes. All are safe for concurrent use, and end with their context.
 //
 // # Collectives
 //
-// [Locale.Barrier], [Broadcast], [AllGather] and [AllReduce] go through the
-// launcher, which may be golaunch or mpiexec.hydra. All locales must call the
-// same ones in the same order. A value is anything that encoding/gob can carry
-// in 64 KiB, and the launcher keeps it until the job ends; bulk data is a job
-// for MPI or NCCL. Once a collective has been cancelled, all later ones fail.
+// All locales must call the same collectives in the same order, and get an error
+// if they do not. Those from two goroutines have no order. A value is anything
+// that encoding/gob can carry. Once one locale has cancelled a collective, all
+// later ones fail on all.
 package runtime
 
 import (
@@ -20,6 +26,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/golaunch/golaunch/runtime/internal/comm"
 	"github.com/golaunch/golaunch/runtime/trace"
 )
 
@@ -49,7 +56,8 @@ type Locale struct {
 	GPUSharers int
 
 	launched bool // by golaunch, whose word on GPUs is final
-	session  *session
+	session  *comm.Session
+	membership
 
 	mu      sync.Mutex
 	devices []*Device
@@ -61,7 +69,8 @@ var open atomic.Bool
 
 // Init returns the process's Locale. Call it once, before anything else uses
 // CUDA: on a GPU that many locales share it asks for fewer hardware queues,
-// unless CUDA_DEVICE_MAX_CONNECTIONS is set. It opens no GPU itself.
+// unless CUDA_DEVICE_MAX_CONNECTIONS is set. It opens no GPU itself, and does
+// not wait for other locales. Their calls may run from here on.
 func Init() (*Locale, error) {
 	l, err := readLocale()
 	if err != nil {
@@ -73,13 +82,14 @@ func Init() (*Locale, error) {
 	if open.Swap(true) {
 		return nil, errors.New("runtime.Init was already called: pass that Locale around, or close it first")
 	}
-	l.session = newSession(l)
+	l.startSession()
 	return l, nil
 }
 
-// Close waits for all submitted tasks, writes out the trace and takes leave of
-// the launcher. It does not wait for other locales. GPUs are given up when the
-// process exits; to free one sooner, call its Close afterwards.
+// Close waits for all submitted tasks, gives running calls two seconds to
+// reply, delivers what was sent, and writes out the trace. It does not wait for
+// other locales to receive or to close. GPUs are given up when the process
+// exits; to free one sooner, call its Close afterwards.
 func (l *Locale) Close() error {
 	l.mu.Lock()
 	wasClosed, devices, cpu := l.closed, l.devices, l.cpu
@@ -89,5 +99,5 @@ func (l *Locale) Close() error {
 		return nil
 	}
 	defer open.Store(false)
-	return errors.Join(drain(append([]*Device{cpu}, devices...)), trace.Flush(), l.session.close())
+	return errors.Join(drain(append([]*Device{cpu}, devices...)), l.session.Close(), trace.Flush())
 }

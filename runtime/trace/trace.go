@@ -7,50 +7,13 @@
 // scheduler makes a range of every task.
 package trace
 
-import (
-	"os"
-	"strconv"
-	"time"
+import "github.com/golaunch/golaunch/runtime/internal/timeline"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/golaunch/golaunch/internal/contract"
-	"github.com/golaunch/golaunch/runtime/internal/inherit"
-	"github.com/golaunch/golaunch/runtime/internal/timeline"
-)
-
-// flushEvery bounds what a locale that is killed loses.
-const flushEvery = 100 * time.Millisecond
-
-// The outputs are fixed before main, while an inherited descriptor's number
-// cannot yet have been reused.
 var (
-	output, outputErr = openOutput()
+	output, outputErr = timeline.Process, timeline.ErrProcess
 	toNVTX            = openNVTX()
 	enabled           = output != nil || toNVTX
 )
-
-func openOutput() (*timeline.Writer, error) {
-	if os.Getenv(contract.EnvTraceFD) == "" {
-		return nil, nil
-	}
-	defer os.Unsetenv(contract.EnvTraceFD) // children do not get the pipe
-	fd, err := inherit.Descriptor(contract.EnvTraceFD)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.SetNonblock(fd, false); err != nil {
-		return nil, err
-	}
-	locale, _ := strconv.Atoi(os.Getenv(contract.EnvLocaleID)) // runtime.Init reports a bad one
-	writer := timeline.New(fd, locale)
-	go func() {
-		for writer.Flush() == nil {
-			time.Sleep(flushEvery)
-		}
-	}()
-	return writer, nil
-}
 
 // Range is an open range. Ranges may overlap freely, and may end on another
 // goroutine than they started on.

@@ -4,7 +4,6 @@ package pmi
 import (
 	"bufio"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -12,10 +11,6 @@ import (
 
 	"github.com/golaunch/golaunch/internal/contract"
 )
-
-// ErrRefused marks a request that the server understood and turned down, such
-// as a get of a key that nobody put.
-var ErrRefused = errors.New("refused")
 
 // Client speaks for one process. One goroutine at a time may use it.
 type Client struct {
@@ -28,7 +23,7 @@ type Client struct {
 // Dial greets the server.
 func Dial(connection io.ReadWriter) (*Client, error) {
 	c := &Client{connection: connection, replies: bufio.NewReaderSize(connection, contract.PMIMaxLine)}
-	if _, err := c.call("response_to_init", "init", "pmi_version", "1", "pmi_subversion", "1"); err != nil {
+	if _, err := c.call("response_to_init", "init", "pmi_version", "1", "pmi_subversion", "1", "client", "golaunch"); err != nil {
 		return nil, err
 	}
 	maxes, err := c.call("maxes", "get_maxes")
@@ -46,12 +41,26 @@ func Dial(connection io.ReadWriter) (*Client, error) {
 	return c, err
 }
 
+// Overwrites reports whether a second Put of a key is known to replace the first.
+// Hydra keeps both, and answers with the older.
+func (c *Client) Overwrites() bool { return strings.HasPrefix(c.space, "golaunch") }
+
 func (c *Client) call(want, command string, fields ...string) (contract.PMIMessage, error) {
-	var line []byte
-	_, err := io.WriteString(c.connection, contract.FormatPMI(command, fields...))
-	if err == nil {
-		line, err = c.replies.ReadSlice('\n')
+	if err := c.request(command, fields...); err != nil {
+		return nil, err
 	}
+	return c.reply(want, command)
+}
+
+func (c *Client) request(command string, fields ...string) error {
+	if _, err := io.WriteString(c.connection, contract.FormatPMI(command, fields...)); err != nil {
+		return fmt.Errorf("the launcher did not take PMI %s: %w", command, err)
+	}
+	return nil
+}
+
+func (c *Client) reply(want, command string) (contract.PMIMessage, error) {
+	line, err := c.replies.ReadSlice('\n')
 	if err != nil {
 		return nil, fmt.Errorf("the launcher did not answer PMI %s: %w", command, err)
 	}
@@ -62,7 +71,7 @@ func (c *Client) call(want, command string, fields ...string) (contract.PMIMessa
 	case reply["cmd"] != want:
 		return nil, fmt.Errorf("PMI %s got the answer %.80q: is an MPI library using %s at the same time?", command, line, contract.EnvPMIFD)
 	case reply["rc"] != "" && reply["rc"] != "0":
-		return nil, fmt.Errorf("PMI %s was %w: %s", command, ErrRefused, reply["msg"])
+		return nil, fmt.Errorf("PMI %s was refused: %s", command, reply["msg"])
 	}
 	return reply, nil
 }
@@ -70,7 +79,7 @@ func (c *Client) call(want, command string, fields ...string) (contract.PMIMessa
 // more ends each piece of a value but the last, which ends with last.
 const more, last = "+", "."
 
-// Put stores bytes of any length, which others can get after the next Barrier.
+// Put stores bytes of any length, which others can get after the next barrier.
 func (c *Client) Put(key string, value []byte) error {
 	text := base64.RawURLEncoding.EncodeToString(value)
 	for i, end := 0, more; end == more; i++ {
@@ -103,9 +112,12 @@ func (c *Client) Get(key string) ([]byte, error) {
 
 func pieceKey(key string, piece int) string { return key + "." + strconv.Itoa(piece) }
 
-// Barrier returns when every process has entered it.
-func (c *Client) Barrier() error {
-	_, err := c.call("barrier_out", "barrier_in")
+// EnterBarrier lets the others' barrier open. AwaitBarrier must come next.
+func (c *Client) EnterBarrier() error { return c.request("barrier_in") }
+
+// AwaitBarrier returns when every process has entered.
+func (c *Client) AwaitBarrier() error {
+	_, err := c.reply("barrier_out", "barrier_in")
 	return err
 }
 

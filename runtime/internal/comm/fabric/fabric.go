@@ -1,0 +1,75 @@
+// Package fabric is the interface between the runtime's messages and what
+// carries them: shared memory within a node, and UCX between nodes.
+//
+// A network moves frames, in order, and never blocks. Its caller holds one lock
+// around every method, and so also around every call to the Receiver.
+package fabric
+
+// Header travels with each frame. A network does not look inside.
+type Header struct {
+	Size  int
+	Tag   int
+	Check uint32
+	Kind  uint32
+}
+
+// Secret is known only to the job's locales. A network drops what lacks it.
+type Secret [16]byte
+
+// Member is a locale's place in its job.
+type Member struct {
+	ID, Locales int
+	Secret      Secret
+}
+
+// Interest is what a locale that has stopped polling wants to be woken for.
+type Interest uint32
+
+// The kinds of interest, each of which includes the one before.
+const (
+	Polling Interest = iota
+	UrgentFrames
+	AllFrames
+)
+
+// Receiver takes what a network has for this locale. It must not call the
+// network back, except for Connect.
+type Receiver interface {
+	// Frame lends the payload until it returns.
+	Frame(from int, header Header, payload []byte)
+	// Lost follows the last frame of a peer that can no longer be reached.
+	Lost(peer int, cause error)
+	// Wake asks for a call of Check. It alone needs no lock.
+	Wake()
+}
+
+// Network reaches some of the job's locales.
+type Network interface {
+	// Address is what the others pass to Connect.
+	Address() []byte
+	// Start comes before all the methods below, except Close.
+	Start(self Member, receiver Receiver)
+	// Connect is called once for a peer. A failure is reported through Lost.
+	Connect(peer int, address []byte) Link
+	// Poll delivers some frames, and reports whether it got anything done.
+	Poll() bool
+	// Check attends to new and lost peers, which is too slow for Poll.
+	Check()
+	// Arm makes Descriptor readable when there is more to do. It returns false
+	// if the caller must go on polling. Either way, poll once more afterwards.
+	Arm(Interest) bool
+	Descriptor() int
+	Close()
+}
+
+// Link leads to one peer.
+type Link interface {
+	// Write sends a frame with the first n bytes of payload, if there is room.
+	Write(header Header, payload []byte) (n int, ok bool)
+	// Flushed reports whether the frames so far need no more polling to arrive.
+	Flushed() bool
+	// Notify follows some writes, and wakes the peer if it is interested.
+	Notify(urgent bool)
+	// Poll is Network.Poll for a caller that waits for this peer.
+	Poll() bool
+}

@@ -1,0 +1,124 @@
+package comm
+
+import (
+	"slices"
+
+	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
+)
+
+// framesAtOnce bounds how long one peer's writes hold the lock.
+const framesAtOnce = 8
+
+// outbox holds the messages for a peer. They go out whole, one after another.
+type outbox struct {
+	queue      operations
+	backlogged bool // it is in the endpoint's backlog
+	urgent     bool // the peer must be woken for what was just written
+	sent       uint64
+}
+
+// enqueue does not write, so a network's callback may use it.
+func (e *endpoint) enqueue(op *operation) {
+	p := op.peer
+	p.queue.push(op)
+	if !p.backlogged {
+		p.backlogged = true
+		e.backlog = append(e.backlog, p)
+	}
+}
+
+// tell queues a message that nobody waits for, and keeps data.
+func (e *endpoint) tell(p *peer, header fabric.Header, data []byte) {
+	if p.bye == nil && p.gone.Load() == nil {
+		header.Size = len(data)
+		op := e.newOperation(p, header, data)
+		op.unowned = true
+		e.enqueue(op)
+	}
+}
+
+// startSend queues a message, or holds it back if its space is out of credit.
+func (e *endpoint) startSend(p *peer, header fabric.Header, data []byte) *operation {
+	header.Size = len(data)
+	op := e.newOperation(p, header, data)
+	switch err := p.absence(); {
+	case err != nil:
+		e.finish(op, err)
+	case header.Kind >= firstSpace:
+		e.sendOnCredit(op)
+	default:
+		e.enqueue(op)
+	}
+	return op
+}
+
+// flush writes what the links have room for, and reports whether there was any.
+func (e *endpoint) flush() (wrote bool) {
+	if len(e.backlog) == 0 {
+		return false
+	}
+	// A write to this locale itself can lengthen the list.
+	for i := 0; i < len(e.backlog); i++ {
+		wrote = e.write(e.backlog[i]) || wrote
+	}
+	// Notifying waits for the writes to land, so it is quicker after them all.
+	left := e.backlog[:0]
+	for _, p := range e.backlog {
+		p.backlogged = p.queue.first != nil
+		p.link.Notify(p.urgent || p.backlogged)
+		p.urgent = false
+		if p.backlogged {
+			left = append(left, p)
+		}
+	}
+	e.backlog = left
+	return wrote
+}
+
+func (e *endpoint) write(p *peer) (wrote bool) {
+	for budget := framesAtOnce; budget > 0 && p.queue.first != nil; budget-- {
+		op := p.queue.first
+		if !op.started || len(op.data) > 0 {
+			header := op.header
+			if op.started {
+				header.Kind = kindMore
+			}
+			n, ok := p.link.Write(header, op.data)
+			if !ok {
+				break
+			}
+			if header.Kind >= firstSpace {
+				p.sent++
+				op.serial = p.sent
+			}
+			op.started, op.data, wrote = true, op.data[n:], true
+			op.frames++
+			p.urgent = p.urgent || isUrgent(op.header.Kind)
+		}
+		if len(op.data) == 0 {
+			if !p.link.Flushed() {
+				break
+			}
+			e.finish(op, nil)
+			wrote = true
+		}
+	}
+	return wrote
+}
+
+// cancelSend takes back a message that has not begun. One that has is finished
+// from a copy, and succeeds, so that an error always means that nothing was sent.
+func (e *endpoint) cancelSend(op *operation, cause error) {
+	p := op.peer
+	if op.started {
+		rest := e.newOperation(p, op.header, slices.Clone(op.data))
+		rest.started, rest.unowned = true, true
+		p.queue.insertAfter(op, rest)
+		e.finish(op, nil)
+		return
+	}
+	e.finish(op, cause)
+	if op.header.Kind >= firstSpace {
+		e.takeCredit(p, cost(op.header))
+	}
+}

@@ -1,0 +1,258 @@
+package comm
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
+)
+
+// Whoever waits polls the networks, and sleeps if nothing comes. A goroutine of
+// the endpoint's own, the watcher, polls for the sleepers and serves calls.
+const (
+	// After these times without progress, a poller lets other goroutines run,
+	// then other processes too, and then sleeps. The last must be longer than it
+	// takes to wake a process, or two locales that once fell asleep always would.
+	spinAlone     = time.Microsecond
+	spinOnCPU     = 8 * time.Microsecond
+	spinThenSleep = 200 * time.Microsecond
+
+	// napTime is how long the watcher stands back while others poll.
+	napTime = time.Millisecond
+	// checkEvery is how often a busy watcher looks for new and lost peers.
+	checkEvery = 100 * time.Microsecond
+	// pollsAtOnce is how often a local peer is polled between looks at the clock.
+	pollsAtOnce = 32
+)
+
+type progress struct {
+	oneThread bool // goroutines run only when the poller yields
+	crowded   bool // other locales need this CPU
+
+	pollers  int  // waiters that poll
+	sleepers int  // waiters that do not
+	arrivals int  // messages that have partly come
+	watching bool // the watcher polls
+	readied  bool // a poll has made a goroutine runnable
+
+	alarm   *alarm
+	wake    chan struct{}
+	nap     *time.Timer
+	stopped bool
+}
+
+// start hands the networks to the watcher.
+func (e *endpoint) start(self fabric.Member, crowded bool) (err error) {
+	e.oneThread, e.crowded = runtime.GOMAXPROCS(0) == 1, crowded
+	e.wake = make(chan struct{}, 1)
+	e.nap = time.AfterFunc(0, e.Wake)
+	if len(e.networks) > 0 {
+		if e.alarm, err = newAlarm(e.networks, e.Wake); err != nil {
+			return err
+		}
+	}
+	for _, network := range e.networks {
+		network.Start(self, e)
+	}
+	go e.watch()
+	return nil
+}
+
+func (e *endpoint) stop() {
+	for _, p := range e.known {
+		e.Lost(p.id, e.closed)
+	}
+	e.stopped, e.backlog = true, nil
+	e.Wake()
+	if e.alarm != nil {
+		e.alarm.close()
+	}
+	for _, network := range e.networks {
+		network.Close()
+	}
+	e.networks = nil
+}
+
+// Wake implements fabric.Receiver.
+func (e *endpoint) Wake() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
+
+// unlock leaves what could not be written to the watcher.
+func (e *endpoint) unlock() {
+	if len(e.backlog) > 0 {
+		if e.flush(); len(e.backlog) > 0 {
+			e.Wake()
+		}
+	}
+	e.mu.Unlock()
+}
+
+func (e *endpoint) poll() (progressed bool) {
+	for _, network := range e.networks {
+		progressed = network.Poll() || progressed
+	}
+	return e.flush() || progressed
+}
+
+// wait returns when op is done, having cancelled it if ctx ended first. It lets
+// go of the lock meanwhile.
+func (e *endpoint) wait(ctx context.Context, op *operation) {
+	if e.flush(); op.done {
+		return
+	}
+	e.pollers++
+	e.spin(ctx, op)
+	e.pollers--
+	if !op.done && ctx.Err() == nil {
+		e.sleep(ctx, op)
+	}
+	if !op.done {
+		e.cancel(op, ctx.Err())
+	}
+}
+
+func (e *endpoint) spin(ctx context.Context, op *operation) {
+	var idle idleness
+	for len(e.networks) > 0 && ctx.Err() == nil {
+		frames := op.frames
+		if !op.peer.isRemote && len(e.backlog) == 0 {
+			for range pollsAtOnce {
+				if op.peer.link.Poll() && op.done {
+					return
+				}
+			}
+		}
+		if e.poll(); op.done {
+			return
+		}
+		if op.frames != frames {
+			idle = idleness{}
+		}
+		if !e.pause(&idle) || op.done {
+			return
+		}
+	}
+}
+
+// idleness is when a poller last got anything done; zero stands for just now.
+type idleness struct{ since time.Duration }
+
+var started = time.Now()
+
+// pause lets go of the lock between two polls, and reports whether to go on.
+func (e *endpoint) pause(idle *idleness) bool {
+	now := time.Since(started)
+	if idle.since == 0 {
+		idle.since = now
+	}
+	waited := now - idle.since
+	if waited > spinThenSleep {
+		return false
+	}
+	// In the middle of a long message, a goroutine that computes would keep the
+	// thread for 10 ms each time. With several threads, yielding wakes another.
+	midMessage := e.arrivals > 0 || len(e.backlog) > 0
+	yield := e.readied || !midMessage && (waited > spinOnCPU || e.pollers > 1 || e.oneThread && waited > spinAlone)
+	e.readied = false
+	e.mu.Unlock()
+	if yield {
+		runtime.Gosched()
+	}
+	if e.crowded || waited > spinOnCPU {
+		yieldCPU()
+	}
+	e.mu.Lock()
+	return true
+}
+
+func (e *endpoint) sleep(ctx context.Context, op *operation) {
+	op.parked = make(chan struct{})
+	e.sleepers++
+	if !e.arm() {
+		e.Wake()
+	}
+	if e.leadsMain && op.header.Kind == kindCollective {
+		defer e.failIfAlone(op.header.Tag)()
+	}
+	e.mu.Unlock()
+	select {
+	case <-op.parked:
+	case <-ctx.Done():
+	}
+	e.mu.Lock()
+	e.sleepers--
+	op.parked = nil
+}
+
+func (e *endpoint) cancel(op *operation, cause error) {
+	switch p := op.peer; {
+	case op.list == &p.queue:
+		e.cancelSend(op, cause)
+		return
+	case op.list == &p.starved:
+		e.withdraw(op)
+	case op == p.arriving.into:
+		e.stopFilling(op)
+	}
+	e.finish(op, cause)
+}
+
+// arm has the watcher woken by the next event, and reports whether all is quiet.
+func (e *endpoint) arm() bool {
+	interest := fabric.UrgentFrames
+	if e.sleepers > 0 {
+		interest = fabric.AllFrames
+	}
+	quiet := true
+	for _, network := range e.networks {
+		quiet = network.Arm(interest) && quiet
+	}
+	if len(e.networks) > 0 {
+		e.alarm.set()
+	}
+	return !e.poll() && quiet
+}
+
+func (e *endpoint) watch() {
+	for range e.wake {
+		e.mu.Lock()
+		e.watching = true
+		e.pollUntilQuiet()
+		e.watching = false
+		stopped := e.stopped
+		e.mu.Unlock()
+		if stopped {
+			return
+		}
+	}
+}
+
+func (e *endpoint) pollUntilQuiet() {
+	var idle idleness
+	for checked := -checkEvery; !e.stopped; {
+		if now := time.Since(started); now-checked >= checkEvery {
+			checked = now
+			for _, network := range e.networks {
+				network.Check()
+			}
+		}
+		if e.pollers > 0 {
+			e.nap.Reset(napTime)
+			return
+		}
+		if e.poll() {
+			idle = idleness{}
+		}
+		if len(e.networks) == 0 || !e.pause(&idle) {
+			if e.arm() {
+				return
+			}
+			idle = idleness{}
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package shm
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Segment is memory that can be passed to co-locales.
+type Segment struct {
+	Bytes []byte
+	fd    int // -1 once it need not be passed on
+}
+
+// NewSegment returns zeroed memory, whose pages are placed when first touched.
+func NewSegment(size int) (*Segment, error) {
+	fd, err := unix.MemfdCreate("golaunch", unix.MFD_CLOEXEC)
+	if err == nil {
+		if err = unix.Ftruncate(fd, int64(size)); err != nil {
+			_ = unix.Close(fd)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("making %d bytes of shared memory: %w; check ulimit -f and -n", size, err)
+	}
+	return mapSegment(fd, size)
+}
+
+// mapSegment takes over the descriptor.
+func mapSegment(fd, size int) (*Segment, error) {
+	bytes, err := unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		_ = unix.Close(fd)
+		return nil, fmt.Errorf("mapping %d bytes of shared memory: %w; check ulimit -v", size, err)
+	}
+	return &Segment{Bytes: bytes, fd: fd}, nil
+}
+
+// Claim allocates a range of pages near the caller. Lack of memory is then an
+// error here, rather than a signal later.
+func (s *Segment) Claim(offset, size int) error {
+	// A signal undoes a call, and Go sends many, so each call is kept short.
+	const step = 1 << 20
+	for at, end := offset, offset+size; at < end; {
+		switch err := unix.Fallocate(s.fd, 0, int64(at), int64(min(step, end-at))); err {
+		case nil:
+			at += step
+		case unix.EINTR:
+		default:
+			return fmt.Errorf("allocating %d bytes of shared memory: %w", size, err)
+		}
+	}
+	for at := offset; at < offset+size; at += os.Getpagesize() {
+		s.Bytes[at] = 0
+	}
+	return nil
+}
+
+// Seal closes the descriptor, after which the segment cannot be passed or claimed.
+func (s *Segment) Seal() {
+	if s.fd >= 0 {
+		_ = unix.Close(s.fd)
+		s.fd = -1
+	}
+}
+
+// Close unmaps the segment.
+func (s *Segment) Close() {
+	s.Seal()
+	_ = unix.Munmap(s.Bytes)
+}
+
+// Available returns the bytes that the node can still allocate, swap included,
+// or false if the kernel does not say.
+func Available() (bytes int, known bool) {
+	table, _ := os.ReadFile("/proc/meminfo")
+	for line := range strings.Lines(string(table)) {
+		if fields := strings.Fields(line); len(fields) > 1 && (fields[0] == "MemAvailable:" || fields[0] == "SwapFree:") {
+			kilobytes, _ := strconv.Atoi(fields[1])
+			bytes += kilobytes << 10
+		}
+	}
+	return bytes, bytes > 0
+}

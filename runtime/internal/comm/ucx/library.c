@@ -1,0 +1,160 @@
+//go:build cgo && linux
+
+#include "library.h"
+
+#include <dlfcn.h>
+
+#include "_cgo_export.h"
+
+// The leading fields of UCX's parameter blocks, from API 1.10. Each block starts
+// with a mask of the fields that are set, so later releases read no further.
+typedef int8_t status_t;
+typedef struct { uint64_t mask, features; } context_params;
+typedef struct { uint64_t mask; int thread_mode; } worker_params;
+typedef struct {
+	uint64_t mask;
+	const void *address;
+	int error_mode;
+	void (*on_error)(void *arg, void *endpoint, status_t status);
+	void *error_arg;
+} endpoint_params;
+typedef struct { uint64_t attributes; } message_params;
+typedef struct {
+	uint64_t mask;
+	unsigned id;
+	uint32_t flags;
+	status_t (*on_message)(void *arg, const void *header, size_t header_length, void *data, size_t length, const message_params *params);
+	void *arg;
+} handler_params;
+typedef struct {
+	uint32_t mask, flags;
+	void *unused[15];
+} request_params;
+
+enum {
+	API_MAJOR = 1, API_MINOR = 10,
+	FEATURE_WAKEUP = 1 << 4, FEATURE_ACTIVE_MESSAGES = 1 << 6,
+	THREAD_MODE_SERIALIZED = 1,
+	ERROR_MODE_PEER = 1,
+	HANDLER_WHOLE_MESSAGES = 1,
+	MESSAGE_IS_RENDEZVOUS = 1 << 17,
+	REQUEST_HAS_FLAGS = 1 << 4,
+	SEND_EAGER = 1 << 1,
+	CLOSE_FORCE = 1,
+	LAST_ERROR = -100,
+	MESSAGE_ID = 0,
+};
+
+#define FUNCTIONS(X) \
+	X(const char *, ucs_status_string, (status_t)) \
+	X(status_t, ucp_config_read, (const char *, const char *, void **)) \
+	X(status_t, ucp_config_modify, (void *, const char *, const char *)) \
+	X(void, ucp_config_release, (void *)) \
+	X(status_t, ucp_init_version, (unsigned, unsigned, const context_params *, void *, void **)) \
+	X(void, ucp_cleanup, (void *)) \
+	X(status_t, ucp_worker_create, (void *, const worker_params *, void **)) \
+	X(void, ucp_worker_destroy, (void *)) \
+	X(status_t, ucp_worker_get_address, (void *, void **, size_t *)) \
+	X(void, ucp_worker_release_address, (void *, void *)) \
+	X(status_t, ucp_worker_get_efd, (void *, int *)) \
+	X(status_t, ucp_worker_set_am_recv_handler, (void *, const handler_params *)) \
+	X(unsigned, ucp_worker_progress, (void *)) \
+	X(status_t, ucp_worker_arm, (void *)) \
+	X(status_t, ucp_ep_create, (void *, const endpoint_params *, void **)) \
+	X(void *, ucp_ep_close_nbx, (void *, const request_params *)) \
+	X(void *, ucp_am_send_nbx, (void *, unsigned, const void *, size_t, const void *, size_t, const request_params *)) \
+	X(status_t, ucp_request_check_status, (void *)) \
+	X(void, ucp_request_free, (void *))
+
+#define DECLARE(result, name, parameters) static result(*name) parameters;
+FUNCTIONS(DECLARE)
+
+const char *gl_ucx_load(void) {
+	void *library = dlopen("libucp.so.0", RTLD_LAZY);
+	if (!library) return dlerror();
+#define LOAD(result, name, parameters) \
+	if (!(name = dlsym(library, #name))) return dlerror();
+	FUNCTIONS(LOAD)
+	return NULL;
+}
+
+const char *gl_ucx_status_text(int status) { return ucs_status_string(status); }
+
+static status_t on_message(void *network, const void *header, size_t header_length, void *data, size_t length, const message_params *params) {
+	// Locales send only eagerly. For a rendezvous, data would not be the payload.
+	if (!(params->attributes & MESSAGE_IS_RENDEZVOUS))
+		glUCXReceived((uintptr_t)network, (void *)header, header_length, data, length);
+	return 0;
+}
+
+static void on_error(void *link, void *endpoint, status_t status) { glUCXFailed((uintptr_t)link, status); }
+
+static int open_context(gl_ucx *u, const char *transports, const char *devices) {
+	void *config;
+	int status = ucp_config_read(NULL, NULL, &config);
+	if (status) return status;
+	if (*transports) status = ucp_config_modify(config, "TLS", transports);
+	if (!status && *devices) status = ucp_config_modify(config, "NET_DEVICES", devices);
+	context_params params = {.mask = 1, .features = FEATURE_WAKEUP | FEATURE_ACTIVE_MESSAGES};
+	if (!status) status = ucp_init_version(API_MAJOR, API_MINOR, &params, config, &u->context);
+	ucp_config_release(config);
+	return status;
+}
+
+int gl_ucx_open(gl_ucx *u, uintptr_t network, const char *transports, const char *devices) {
+	worker_params worker = {.mask = 1, .thread_mode = THREAD_MODE_SERIALIZED};
+	handler_params handler = {.mask = 15, .id = MESSAGE_ID, .flags = HANDLER_WHOLE_MESSAGES, .on_message = on_message, .arg = (void *)network};
+	int status = open_context(u, transports, devices);
+	if (!status) status = ucp_worker_create(u->context, &worker, &u->worker);
+	if (!status) status = ucp_worker_set_am_recv_handler(u->worker, &handler);
+	if (!status) status = ucp_worker_get_efd(u->worker, &u->descriptor);
+	if (!status) status = ucp_worker_get_address(u->worker, &u->address, &u->address_length);
+	return status;
+}
+
+void gl_ucx_close(gl_ucx *u) {
+	if (u->address) ucp_worker_release_address(u->worker, u->address);
+	if (u->worker) ucp_worker_destroy(u->worker);
+	if (u->context) ucp_cleanup(u->context);
+}
+
+unsigned gl_ucx_progress(gl_ucx *u) { return ucp_worker_progress(u->worker); }
+
+int gl_ucx_arm(gl_ucx *u) { return ucp_worker_arm(u->worker); }
+
+int gl_ucx_connect(gl_ucx *u, gl_ucx_link *l, uintptr_t link, const void *address) {
+	endpoint_params params = {.mask = 7, .address = address, .error_mode = ERROR_MODE_PEER, .on_error = on_error, .error_arg = (void *)link};
+	return ucp_ep_create(u->worker, &params, &l->endpoint);
+}
+
+// outcome reads what a non-blocking call returned: a status, or a request.
+static int outcome(gl_ucx_link *l, void *returned) {
+	if ((intptr_t)returned <= 0 && (intptr_t)returned >= LAST_ERROR) return (intptr_t)returned;
+	l->request = returned;
+	return GL_UCX_IN_PROGRESS;
+}
+
+int gl_ucx_send(gl_ucx_link *l, const char *frame, size_t header_length, size_t payload_length) {
+	static const request_params eager = {.mask = REQUEST_HAS_FLAGS, .flags = SEND_EAGER};
+	return outcome(l, ucp_am_send_nbx(l->endpoint, MESSAGE_ID, frame, header_length, frame + header_length, payload_length, &eager));
+}
+
+int gl_ucx_finish(gl_ucx_link *l) {
+	int status = ucp_request_check_status(l->request);
+	if (status != GL_UCX_IN_PROGRESS) {
+		ucp_request_free(l->request);
+		l->request = NULL;
+	}
+	return status;
+}
+
+void gl_ucx_disconnect(gl_ucx *u, gl_ucx_link *l) {
+	static const request_params force = {.mask = REQUEST_HAS_FLAGS, .flags = CLOSE_FORCE};
+	if (!l->endpoint) return;
+	// A forced close waits for no peer, and cancels the send in progress.
+	gl_ucx_link closing = {0};
+	outcome(&closing, ucp_ep_close_nbx(l->endpoint, &force));
+	while (closing.request && gl_ucx_finish(&closing) == GL_UCX_IN_PROGRESS) ucp_worker_progress(u->worker);
+	if (l->request) ucp_request_free(l->request);
+	*l = (gl_ucx_link){0};
+}

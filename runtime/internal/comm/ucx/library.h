@@ -1,0 +1,36 @@
+// The little of UCX that the network needs. Statuses are UCX's: 0 is success.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { GL_UCX_IN_PROGRESS = 1, GL_UCX_BUSY = -15 };
+
+typedef struct {
+	void *context, *worker;
+	void *address;
+	size_t address_length;
+	int descriptor;
+} gl_ucx;
+
+// gl_ucx_load returns NULL, or what is wrong.
+const char *gl_ucx_load(void);
+const char *gl_ucx_status_text(int status);
+
+// Either of transports and devices may be empty, for the configured ones.
+int gl_ucx_open(gl_ucx *u, uintptr_t network, const char *transports, const char *devices);
+void gl_ucx_close(gl_ucx *u);
+unsigned gl_ucx_progress(gl_ucx *u);
+int gl_ucx_arm(gl_ucx *u);
+
+typedef struct {
+	void *endpoint;
+	void *request; // the send in progress, if any
+} gl_ucx_link;
+
+int gl_ucx_connect(gl_ucx *u, gl_ucx_link *l, uintptr_t link, const void *address);
+void gl_ucx_disconnect(gl_ucx *u, gl_ucx_link *l);
+// gl_ucx_send sends a header and the payload that follows it. After
+// GL_UCX_IN_PROGRESS, both must stay until gl_ucx_finish returns something else.
+int gl_ucx_send(gl_ucx_link *l, const char *frame, size_t header_length, size_t payload_length);
+int gl_ucx_finish(gl_ucx_link *l);

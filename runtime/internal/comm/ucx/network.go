@@ -1,0 +1,119 @@
+//go:build cgo && linux
+
+package ucx
+
+// #include "library.h"
+import "C"
+
+import (
+	"crypto/subtle"
+	"runtime/cgo"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
+)
+
+// lingerAfterFailure is how long a failed peer's last frames have to arrive,
+// since they may come by another connection than the one that failed.
+const lingerAfterFailure = 250 * time.Millisecond
+
+type network struct {
+	ucx    *C.gl_ucx
+	handle cgo.Handle
+
+	self     fabric.Member
+	receiver fabric.Receiver
+	links    map[int]*link
+	unopened []*link // Connect may be called within a callback, where UCX may not
+	failed   []*link
+}
+
+func (n *network) Address() []byte { return C.GoBytes(n.ucx.address, C.int(n.ucx.address_length)) }
+
+func (n *network) Descriptor() int { return int(n.ucx.descriptor) }
+
+func (n *network) Start(self fabric.Member, receiver fabric.Receiver) {
+	n.self, n.receiver = self, receiver
+}
+
+func (n *network) link(peer int) *link {
+	if n.links[peer] == nil {
+		n.links[peer] = &link{network: n, peer: peer}
+	}
+	return n.links[peer]
+}
+
+func (n *network) Connect(peer int, address []byte) fabric.Link {
+	l := n.link(peer)
+	l.address, n.unopened = address, append(n.unopened, l)
+	return l
+}
+
+func (n *network) Poll() bool {
+	progressed := C.gl_ucx_progress(n.ucx) > 0
+	return n.openLinks() || progressed
+}
+
+func (n *network) openLinks() (opened bool) {
+	opened = len(n.unopened) > 0
+	for _, l := range n.unopened {
+		l.open()
+	}
+	n.unopened = nil
+	return opened
+}
+
+func (n *network) Arm(fabric.Interest) bool { return C.gl_ucx_arm(n.ucx) != C.GL_UCX_BUSY }
+
+func (n *network) Check() {
+	if len(n.failed) == 0 {
+		return
+	}
+	n.Poll()
+	for _, l := range slices.Clone(n.failed) {
+		if left := lingerAfterFailure - time.Since(l.lastHeard); left > 0 {
+			l.reminder.Reset(left)
+			continue
+		}
+		n.failed = slices.DeleteFunc(n.failed, func(other *link) bool { return other == l })
+		l.close()
+		n.receiver.Lost(l.peer, l.failure)
+	}
+}
+
+func (n *network) Close() {
+	n.receiver = nil
+	for _, l := range n.links {
+		l.close()
+	}
+	C.gl_ucx_close(n.ucx)
+	n.handle.Delete()
+}
+
+// envelope is an active message's header.
+type envelope struct {
+	secret fabric.Secret
+	from   uint32
+	number uint32 // of the frame on its link; UCX promises no order
+	header fabric.Header
+}
+
+const envelopeBytes = int(unsafe.Sizeof(envelope{}))
+
+//export glUCXReceived
+func glUCXReceived(handle C.uintptr_t, header unsafe.Pointer, headerLength C.size_t, payload unsafe.Pointer, length C.size_t) {
+	n := cgo.Handle(handle).Value().(*network)
+	if n.receiver == nil || int(headerLength) != envelopeBytes {
+		return
+	}
+	var e envelope // a copy, as UCX's may not be aligned
+	*(*[envelopeBytes]byte)(unsafe.Pointer(&e)) = *(*[envelopeBytes]byte)(header)
+	if subtle.ConstantTimeCompare(e.secret[:], n.self.Secret[:]) == 1 {
+		n.link(int(e.from)).receive(e, unsafe.Slice((*byte)(payload), length))
+	}
+}
+
+//export glUCXFailed
+func glUCXFailed(handle C.uintptr_t, status C.int) { cgo.Handle(handle).Value().(*link).fail(status) }

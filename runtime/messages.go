@@ -1,0 +1,63 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/golaunch/golaunch/runtime/internal/codec"
+	"github.com/golaunch/golaunch/runtime/internal/comm"
+)
+
+// Send gives data to a locale's [Recv] of the same tag, which may be any int.
+// T is a type without pointers. Messages between two locales keep their order
+// within a tag.
+//
+// Send returns once data may be reused. It does not wait for the Recv, unless
+// 64 MiB are already pending for that locale. After an error, nothing was sent.
+func Send[T any](ctx context.Context, l *Locale, to, tag int, data []T) error {
+	return sendIn(ctx, l, comm.UserSpace, to, tag, data)
+}
+
+// Recv waits for the next message from a locale with a tag, and returns how many
+// elements it put at the start of into. After an error, such as too short a
+// buffer, another T or the end of ctx, the message stays for the next Recv.
+func Recv[T any](ctx context.Context, l *Locale, from, tag int, into []T) (n int, err error) {
+	return recvIn(ctx, l, comm.UserSpace, from, tag, into)
+}
+
+func sendIn[T any](ctx context.Context, l *Locale, space comm.Space, to, tag int, data []T) error {
+	t := codec.For[T]()
+	err := t.CheckPlain()
+	if err == nil {
+		err = l.session.Send(ctx, space, to, tag, t.Hash, codec.Bytes(data))
+	}
+	if err != nil {
+		return fmt.Errorf("sending from locale %d to %d with tag %d: %w", l.ID, to, tag, err)
+	}
+	return nil
+}
+
+func recvIn[T any](ctx context.Context, l *Locale, space comm.Space, from, tag int, into []T) (bytes int, err error) {
+	t := codec.For[T]()
+	if err = t.CheckPlain(); err == nil {
+		bytes, err = l.session.Recv(ctx, space, from, tag, t.Hash, codec.Bytes(into))
+	}
+	if err == nil {
+		return bytes / t.Width(), nil
+	}
+	if long, ok := errors.AsType[*comm.TooLongError](err); ok {
+		err = fmt.Errorf("the message has %d elements, and the buffer holds %d; it stays for a larger one", long.Bytes/t.Width(), len(into))
+	} else if errors.Is(err, comm.ErrOtherType) {
+		err = fmt.Errorf("%w than %v; it stays for a Recv of the sender's type", err, t)
+	}
+	return 0, fmt.Errorf("receiving on locale %d from %d with tag %d: %w", l.ID, from, tag, err)
+}
+
+// sharesNode reports whether a locale is this one or shares memory with it.
+func (l *Locale) sharesNode(ctx context.Context, id int) (bool, error) {
+	if err := l.session.Reach(ctx, id); err != nil {
+		return false, err
+	}
+	return l.session.IsNear(id), nil
+}
