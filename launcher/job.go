@@ -1,19 +1,17 @@
 // Package launcher runs a job: it reaches the nodes, plans them, starts one
 // pinned process for each locale, merges their output and decides the exit code.
 //
-// It is the body of the golaunch command, and takes the process over: it
-// handles the signals, uses the standard descriptors, and runs its own
-// executable again as the agent of each node. A program that uses it must hand
-// such runs to [Agent] first thing.
+// It is the body of the golaunch command. [Job.Run] takes the process over, as
+// the command does, while [Job.Start] and [Job.Wait] suit a program with other
+// work. Either runs its own executable again as the agent of each node, so a
+// program that uses this package must hand such runs to [Agent] first thing.
 package launcher
 
 import (
-	"cmp"
-	"os"
+	"io"
 	"time"
 
 	"github.com/golaunch/golaunch/launcher/internal/agent"
-	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/partition"
 )
@@ -32,8 +30,8 @@ const (
 // DefaultNodeTimeout is used when Job.NodeTimeout is zero.
 const DefaultNodeTimeout = 8 * time.Second
 
-// Job describes a launch. Each of its actions reports on stderr and returns
-// the process's exit code.
+// Job describes a launch. Those of its methods that return an int report on
+// stderr, and return the process's exit code.
 type Job struct {
 	// Args is the program and its arguments.
 	Args []string
@@ -41,9 +39,19 @@ type Job struct {
 	Env []string
 	// Dir is the locales' working directory; empty means the launcher's.
 	Dir string
+	// Programs makes one job of several commands, in place of Args and
+	// Request.Shape. Their locales are numbered in order.
+	Programs []Program
 
-	// Request is the shape of the job. Where it is silent, SLURM_NTASKS and
-	// CHPL_RT_LOCALES_PER_NODE speak.
+	// Stdin goes to locale 0. Stdout and Stderr get the locales' lines, and Stderr
+	// golaunch's messages too. Each is written by one goroutine at a time. Where
+	// they are nil, Start has no input and discards output, as os/exec does, and
+	// the other methods use the process's own.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+
+	// Request is the shape of the job. Unset fields default to SLURM_NTASKS and
+	// CHPL_RT_LOCALES_PER_NODE.
 	Request partition.Request
 	// Topology is a source for topology.Load that stands in for every node.
 	Topology string
@@ -69,6 +77,11 @@ type Job struct {
 	NodeTimeout time.Duration
 	// KeepGoing lets the other locales run on after one fails.
 	KeepGoing bool
+	// HangTimeout, unless zero, ends an attempt in which no locale has written
+	// anything for that long.
+	HangTimeout time.Duration
+	// MaxRestarts is how often all locales may start again after one has failed.
+	MaxRestarts int
 
 	Method Method
 	// Hosts is a list such as a,n[01-04]. Hostfile is a file of hosts.
@@ -86,6 +99,20 @@ type Job struct {
 	JSON bool
 	// Verbose logs each step and binding. Quiet drops warnings.
 	Verbose, Quiet bool
+
+	running *running // set by Start
+}
+
+// Program is one of a job's several commands.
+type Program struct {
+	// Args is the program and its arguments.
+	Args []string
+	// Env is KEY=VALUE entries that are added to the job's.
+	Env []string
+	// Dir is the working directory; empty means the job's.
+	Dir string
+	// Locales is how many run it.
+	Locales int
 }
 
 // Agent runs this process as a node's agent, if the arguments that follow the
@@ -95,15 +122,14 @@ func Agent(args []string) (code int, wasAgent bool) {
 		return 0, false
 	}
 	if err := agent.Main(args[1:]); err != nil {
-		new(Job).newLog().Named("agent").Error(err.Error())
+		log := new(Job).newLog()
+		log.Named("agent").Error(err.Error())
+		log.Flush()
 		return exit.Broken, true
 	}
 	return 0, true
 }
 
-// environment is what the locales start from.
-func (j *Job) environment() environ.List {
-	return environ.List(os.Environ()).With(j.Env...)
-}
-
-func (j *Job) nodeTimeout() time.Duration { return cmp.Or(j.NodeTimeout, DefaultNodeTimeout) }
+// Refuse reports a mistake in the job's description, and returns the exit code
+// for one.
+func (j *Job) Refuse(err error) int { return j.newLog().Conclude(err) }

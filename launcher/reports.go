@@ -3,6 +3,7 @@ package launcher
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -11,106 +12,127 @@ import (
 
 	"github.com/mattn/go-isatty"
 
+	"github.com/golaunch/golaunch/launcher/internal/driver"
+	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
+	"github.com/golaunch/golaunch/launcher/internal/joblog"
 	"github.com/golaunch/golaunch/launcher/internal/report"
+	"github.com/golaunch/golaunch/launcher/internal/site"
 	"github.com/golaunch/golaunch/launcher/internal/slurm"
+	"github.com/golaunch/golaunch/launcher/internal/spec"
 	"github.com/golaunch/golaunch/topology"
 )
 
 // DryRun prints the plan and starts no locale. It asks real nodes for their
-// topology, unless one is stated or Slurm has yet to choose them.
+// topology, unless one is given or Slurm has yet to choose them.
 func (j *Job) DryRun() int {
-	return j.inspect(func(s *site, found *survey, log *logger) error {
-		l, err := j.lay(s, found)
+	log := j.newLog()
+	return j.lookAtNodes(log, func(settings *spec.Settings, nodes *spec.Nodes) error {
+		planned, err := spec.Resolve(settings, nodes)
 		if err != nil {
 			return err
 		}
-		log.warnAll(l.warnings)
-		return printOut(func(w io.Writer) error {
+		log.WarnAll(planned.Warnings)
+		log.Flush()
+		variables := variableLister{spec: planned}
+		return j.print(func(w io.Writer) error {
 			return report.Plan(w, j.style(), report.Job{
-				Plan: l.plan, Hosts: s.hosts, Warnings: l.warnings, Commands: s.transport.Commands(),
-				Env: func(node, local int) map[string]string {
-					set := map[string]string{}
-					for _, change := range slices.Concat(j.Env, l.env.Changes(node, local)) {
-						if key, value, sets := strings.Cut(change, "="); sets {
-							set[key] = value
-						} else {
-							delete(set, key)
-						}
-					}
-					return set
-				},
-				Unset: func(node, local int) []string {
-					return slices.DeleteFunc(l.env.Changes(node, local), func(change string) bool { return strings.Contains(change, "=") })
-				},
+				Plan: planned.Plan, Hosts: planned.Hosts, Warnings: planned.Warnings, Commands: nodes.Transport.Commands(),
+				Env: variables.set, Unset: variables.unset,
 			})
 		})
 	})
 }
 
+// variableLister splits each locale's changes into what is set and what is removed.
+// A report asks for both in turn, so it remembers the last locale's.
+type variableLister struct {
+	spec        *spec.Spec
+	node, local int
+	values      map[string]string
+	removed     []string
+}
+
+func (v *variableLister) load(node, local int) {
+	if v.values != nil && v.node == node && v.local == local {
+		return
+	}
+	v.node, v.local, v.values, v.removed = node, local, map[string]string{}, nil
+	for _, change := range v.spec.Environment(node, local) {
+		v.removed = slices.DeleteFunc(v.removed, func(key string) bool { return key == environ.Key(change) })
+		if key, value, sets := strings.Cut(change, "="); sets {
+			v.values[key] = value
+		} else {
+			delete(v.values, key)
+			v.removed = append(v.removed, key)
+		}
+	}
+}
+
+func (v *variableLister) set(node, local int) map[string]string {
+	v.load(node, local)
+	return v.values
+}
+
+func (v *variableLister) unset(node, local int) []string {
+	v.load(node, local)
+	return v.removed
+}
+
 // ShowTopology prints the nodes.
 func (j *Job) ShowTopology() int {
-	return j.inspect(func(s *site, found *survey, log *logger) error {
-		log.warnAll(slices.Concat(s.warnings, found.warnings))
-		hosts, nodes := s.hosts, found.nodes
-		if s.stated != nil {
-			hosts, nodes = hosts[:1], []*topology.Node{s.stated}
+	log := j.newLog()
+	return j.lookAtNodes(log, func(_ *spec.Settings, nodes *spec.Nodes) error {
+		log.WarnAll(slices.Concat(nodes.Warnings, nodes.Survey.Warnings))
+		log.Flush()
+		hosts, topologies := nodes.Hosts, nodes.Survey.Nodes
+		if nodes.TopologyOverride != nil {
+			hosts, topologies = hosts[:1], []*topology.Node{nodes.TopologyOverride}
 		}
-		return printOut(func(w io.Writer) error { return report.Topology(w, j.style(), hosts, nodes) })
+		return j.print(func(w io.Writer) error { return report.Topology(w, j.style(), hosts, topologies) })
 	})
 }
 
-func (j *Job) inspect(show func(*site, *survey, *logger) error) int {
-	log := j.newLog()
-	s, err := j.findSite(log, true)
+// lookAtNodes surveys the nodes, through their agents if need be, and shows them.
+func (j *Job) lookAtNodes(log *joblog.Log, show func(*spec.Settings, *spec.Nodes) error) int {
+	settings, nodes, err := j.resolve(forDryRun, log)
 	if err != nil {
-		return log.conclude(err)
+		return log.Conclude(err)
 	}
-	found := &survey{}
-	switch {
-	case s.stated != nil:
-	case s.method == Local:
-		found, err = probeHere(s.env, true, log)
-	case !s.named:
-		if found, err = probeHere(s.env, true, log); err == nil {
-			found.nodes = slices.Repeat(found.nodes, len(s.hosts))
-			found.warnings = append(found.warnings, "Slurm has not chosen the nodes, so this machine stands in for them; --topology can describe one")
+	defer nodes.Close()
+	if nodes.NeedAgents() {
+		d, err := driver.Start(driver.Config{Nodes: nodes, Settings: settings, Log: log, OwnsProcess: true})
+		if err != nil {
+			return log.Conclude(err)
 		}
-	default:
-		session := newSession(j, s, log)
-		session.surveyOnly = true
-		if code := session.run(); code != 0 {
-			return code
+		if cause := d.Run(context.Background()); cause != nil {
+			return exit.Code(cause)
 		}
-		found = session.survey
+	} else if err := nodes.TakeSurvey(nil); err != nil {
+		return log.Conclude(err)
 	}
-	if err == nil {
-		found.masterHost = cmp.Or(found.masterHost, s.hosts[0])
-		err = show(s, found, log)
-	}
-	return log.conclude(err)
+	return log.Conclude(show(settings, nodes))
 }
 
 // BatchScript prints a script for sbatch that runs golaunch on the job's nodes,
 // with the flags and then the program.
 func (j *Job) BatchScript(flags []string) int {
-	log := j.newLog()
-	return log.conclude(j.batchScript(flags))
+	return j.newLog().Conclude(j.batchScript(flags))
 }
 
 func (j *Job) batchScript(flags []string) error {
-	if j.Method == Local || j.method(nil) == SSH {
+	if j.Method == Local || j.Method == SSH || j.Hosts != "" || j.Hostfile != "" {
 		return errors.New("--generate-sbatch-script is for Slurm; drop --hosts, --hostfile and --launcher")
 	}
-	request, err := j.request(&site{env: j.environment()})
+	options, err := j.siteOptions()
 	if err != nil {
 		return err
 	}
-	nodes, err := request.Nodes(0)
+	nodes, err := site.NodesToAskFor(options)
 	if err != nil {
 		return err
 	}
-	path, err := j.agentPath()
+	path, err := spec.AgentPath(j.AgentPath)
 	if err != nil {
 		return err
 	}
@@ -118,7 +140,7 @@ func (j *Job) batchScript(flags []string) error {
 	if err != nil {
 		return err
 	}
-	return printOut(func(w io.Writer) error {
+	return j.print(func(w io.Writer) error {
 		_, err := io.WriteString(w, script)
 		return err
 	})
@@ -128,11 +150,11 @@ func (j *Job) style() report.Style {
 	if j.JSON {
 		return report.Style{Format: report.JSON}
 	}
-	return report.Style{Colour: isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return report.Style{Colour: j.Stdout == nil && isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
-func printOut(write func(io.Writer) error) error {
-	out := bufio.NewWriterSize(os.Stdout, 64<<10)
+func (j *Job) print(write func(io.Writer) error) error {
+	out := bufio.NewWriterSize(orElse(j.Stdout, os.Stdout), 64<<10)
 	if err := cmp.Or(write(out), out.Flush()); err != nil {
 		return exit.Errorf(exit.Broken, "cannot print the report: %v", err)
 	}

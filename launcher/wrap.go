@@ -4,14 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"syscall"
 
 	"github.com/golaunch/golaunch/launcher/internal/exit"
+	"github.com/golaunch/golaunch/launcher/internal/joblog"
 	"github.com/golaunch/golaunch/launcher/internal/outer"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
+	"github.com/golaunch/golaunch/launcher/internal/spec"
 	"github.com/golaunch/golaunch/partition"
 	"github.com/golaunch/golaunch/topology"
 )
@@ -21,10 +22,10 @@ import (
 // only if that fails.
 func (j *Job) Wrap() int {
 	log := j.newLog()
-	return log.conclude(j.wrap(log))
+	return log.Conclude(j.wrap(log))
 }
 
-func (j *Job) wrap(log *logger) error {
+func (j *Job) wrap(log *joblog.Log) error {
 	if err := j.checkRunnable(); err != nil {
 		return err
 	}
@@ -32,48 +33,41 @@ func (j *Job) wrap(log *logger) error {
 	if err != nil {
 		return err
 	}
-	l, err := j.layRank(rank, log)
+	planned, err := j.planRank(rank, log)
 	if err != nil {
 		return err
 	}
 	if rank.LocalID == 0 {
-		log.warnAll(l.warnings)
+		log.WarnAll(planned.Warnings)
 	}
-	// A torchrun script picks its GPU by LOCAL_RANK.
-	l.env.Torch = j.Torch || rank.Launcher == "torchrun" && len(l.plan.Nodes[0].Partitions) > 1
-	node := &l.plan.Nodes[0]
-	env := l.env.Inherited.With(l.env.Placement(rank.Identity, node)...)
+	env := j.environment().With(planned.RankEnvironment(rank.Identity)...)
 	if j.Dir != "" {
-		dir, _ := filepath.Abs(j.Dir)
 		if err := os.Chdir(j.Dir); err != nil {
 			return fmt.Errorf("--chdir: cannot enter directory %q: %w", j.Dir, errors.Unwrap(err))
 		}
-		env = env.With("PWD=" + dir)
 	}
-	program, failure := proc.FindProgram(j.Args[0], env)
+	command, failure := proc.FindCommand(j.Args, env.Get("PATH"), false)
 	if failure != nil {
 		return failure
 	}
 
 	runtime.LockOSThread()
-	part := node.Partitions[min(rank.LocalID, len(node.Partitions)-1)]
-	var memory []int
-	if j.BindMemory {
-		memory = part.NUMA
-	}
-	if err := proc.Bind(part.CPUs, memory); err != nil {
+	parts := planned.Plan.Nodes[0].Partitions
+	part := &parts[min(rank.LocalID, len(parts)-1)]
+	if err := proc.Bind(part.CPUs, planned.Memory(part)); err != nil {
 		return exit.Errorf(exit.Broken, "%v", err)
 	}
 	if j.Verbose {
 		cpus, _ := proc.CPUs(0)
 		log.Named("bind").Info(fmt.Sprintf("locale %d", rank.ID), "pid", os.Getpid(), "cpus", cpus.String(), "memory", proc.MemoryPolicy())
 	}
-	return proc.StartError(program, syscall.Exec(program, j.Args, env))
+	log.Flush()
+	return proc.StartError(command.Path, syscall.Exec(command.Path, command.Args, env))
 }
 
-// layRank plans this node for the outer launcher's ranks. A rank that is bound
+// planRank plans this node for the outer launcher's ranks. A rank that is bound
 // already cannot see the node, and keeps what it has.
-func (j *Job) layRank(rank *outer.Rank, log *logger) (*layout, error) {
+func (j *Job) planRank(rank *outer.Rank, log *joblog.Log) (*spec.Spec, error) {
 	allowed, err := topology.AllowedCPUs()
 	if err != nil {
 		return nil, err
@@ -89,13 +83,15 @@ func (j *Job) layRank(rank *outer.Rank, log *logger) (*layout, error) {
 	if here.Request.Shape, err = partition.ParseShape(strconv.Itoa(count)); err != nil {
 		return nil, err
 	}
-	s, err := here.findSite(log, false)
+	// A torchrun script picks its GPU by LOCAL_RANK.
+	here.Torch = j.Torch || rank.Launcher == "torchrun" && count > 1
+	settings, nodes, err := here.resolve(forWrap, log)
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.surveyHere(log)
-	if err != nil {
+	defer nodes.Close()
+	if err := nodes.TakeSurvey(nil); err != nil {
 		return nil, err
 	}
-	return here.lay(s, found)
+	return spec.Resolve(settings, nodes)
 }

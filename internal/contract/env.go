@@ -16,6 +16,8 @@ const (
 	EnvNIC            = "GOLAUNCH_NIC"            // device name, else PCI address
 	EnvOversubscribed = "GOLAUNCH_OVERSUBSCRIBED" // 0 or 1
 	EnvGPUSharers     = "GOLAUNCH_GPU_SHARERS"    // 0 without a GPU
+	EnvAppID          = "GOLAUNCH_APP_ID"         // which of the job's programs it runs
+	EnvAttempt        = "GOLAUNCH_ATTEMPT"        // how many restarts came before
 
 	// EnvTraceFD names a pipe, present under --trace. Each line written to it
 	// is one Chrome trace event, with "ts" in microseconds since the Unix epoch

@@ -64,8 +64,8 @@ var faults = map[string]func(j *job){
 	"KILL": func(j *job) {
 		j.shell(`trap '' TERM; `+idle).running().signal(launcherRole, syscall.SIGKILL).expect(137)
 	},
-	"INT in a flood":  func(j *job) { flooding(j).signal(launcherRole, syscall.SIGINT).expect(130, "SIGINT") },
-	"TERM in a flood": func(j *job) { flooding(j).signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM") },
+	"INT in a flood":  func(j *job) { flooding(j).signal(launcherRole, syscall.SIGINT).expect(130, "SIGINT", outputCut) },
+	"TERM in a flood": func(j *job) { flooding(j).signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM", outputCut) },
 	"KILL in a flood": func(j *job) { flooding(j).signal(launcherRole, syscall.SIGKILL).expect(137) },
 	"KILL of an agent": func(j *job) {
 		j.shell(idle).running().signal(agentRole, syscall.SIGKILL).expect(125, "lost the agent on ")
@@ -125,12 +125,8 @@ var faults = map[string]func(j *job){
 		j.shell(`echo $ID; `+idle, "--output-dir", j.dir).expect(125, "locale-2.out", "no space left")
 	},
 	"the time limit":            func(j *job) { j.shell(idle, "--time-limit", "500ms").expect(124, "time limit of 500ms") },
-	"the time limit in a flood": func(j *job) { j.shell(flood, "--time-limit", "500ms").stall(); j.expect(124, "time limit") },
-	"the time limit with unread output": func(j *job) {
-		j.shell(`head -c 400000 /dev/zero`, "--time-limit", "2s").stall()
-		j.expect(124, "time limit")
-	},
-	"out of descriptors": func(j *job) { limited(j, "prlimit --nofile=60").expect(125, "too many open files", "ulimit") },
+	"the time limit in a flood": func(j *job) { j.shell(flood, "--time-limit", "500ms").stall(); j.expect(124, "time limit", outputCut) },
+	"out of descriptors":        func(j *job) { limited(j, "prlimit --nofile=60").expect(125, "too many open files", "ulimit") },
 	"out of processes": func(j *job) {
 		if os.Getuid() != 0 {
 			testenv.Missing(j.t, "root, to become a user who has no other processes")

@@ -174,6 +174,9 @@ func (j *job) wait() int {
 	return j.cmd.ProcessState.ExitCode()
 }
 
+// outputCut is the phrase of a line of its own, that follows the cause's.
+const outputCut = "output was cut"
+
 // expect waits, and checks the exit code, that stderr is one line that holds
 // all the phrases (or is empty, given none), and that no process is left.
 func (j *job) expect(code int, phrases ...string) *job {
@@ -182,7 +185,11 @@ func (j *job) expect(code int, phrases ...string) *job {
 		j.t.Errorf("exit code %d, want %d; stderr: %s", got, code, &j.stderr)
 	}
 	stderr := j.stderr.String()
-	if count := strings.Count(stderr, "\n"); count != min(len(phrases), 1) {
+	lines := min(len(phrases), 1)
+	if slices.Index(phrases, outputCut) > 0 {
+		lines++
+	}
+	if count := strings.Count(stderr, "\n"); count != lines {
 		j.t.Errorf("stderr has %d lines: %.2000s", count, stderr)
 	}
 	for _, phrase := range phrases {
@@ -345,7 +352,8 @@ func expectPlanned(t testing.TB, p plan, got []lines.Report) {
 			t.Errorf("locale %d ran on %s, CPUs %s; %d was planned on %s, CPUs %s", got[id].ID, got[id].Host, got[id].CPUs, id, want.Host, want.CPUs)
 		}
 		for key, value := range want.Env {
-			if actual, set := got[id].Env[key]; !set || actual != value {
+			// The dry run had a folder and a job name of its own.
+			if actual, set := got[id].Env[key]; !set || actual != value && key != "PWD" && !strings.Contains(value, "golaunch-JOB") {
 				t.Errorf("locale %d has %s=%q, want %q", id, key, actual, value)
 			}
 		}

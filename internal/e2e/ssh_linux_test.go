@@ -21,8 +21,8 @@ func TestSSH(t *testing.T) {
 		"PBS_NODEFILE": func(j *job) {
 			j.launch("--env", "PBS_NODEFILE="+j.file("nodes", "n2\nn2\nn4\nn4\n"), "hostname").expect(0).expectLines("n2", "n4")
 		},
-		"no port is opened": func(j *job) {
-			j.shell(`ss -Hlntup | grep -c golaunch; all; until [ -e $D/go ]; do sleep 0.02; done`, "--hosts", "n1,n2").running()
+		"no port is opened to the network": func(j *job) {
+			j.shell(`ss -Hlntup | grep -v ' 127.0.0.1:' | grep -c golaunch; all; until [ -e $D/go ]; do sleep 0.02; done`, "--hosts", "n1,n2").running()
 			if sockets := j.bed.newJob(j.t).command("ss", "-Hlntup").succeed(); strings.Contains(sockets, "golaunch") {
 				j.t.Errorf("the head node listens on:\n%s", sockets)
 			}

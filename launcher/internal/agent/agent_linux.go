@@ -7,7 +7,10 @@ import (
 	"time"
 
 	"github.com/golaunch/golaunch/launcher/internal/exit"
+	"github.com/golaunch/golaunch/launcher/internal/link"
+	"github.com/golaunch/golaunch/launcher/internal/litter"
 	"github.com/golaunch/golaunch/launcher/internal/pollset"
+	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -17,61 +20,74 @@ const orphanGrace = time.Second
 // defaultTimeout holds until the launcher has sent its own.
 const defaultTimeout = time.Minute
 
-var handledSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2}
-
 // agent is the state of the one goroutine that makes every decision.
 type agent struct {
 	mode string
-	conn *wire.Conn
+	link *link.Link
 
-	job       *wire.Prepare
-	program   string
-	locales   *locales // nil until Start
-	sightings signalBursts
+	job      *wire.Prepare
+	prepared chan preparation
+	commands []proc.Command // by program
+	shared   shared
 
+	attempt *attempt // nil between attempts
 	// Children are reaped on a timer while locales are spawned, then on SIGCHLD.
 	reapDue    <-chan time.Time
 	childEnded chan os.Signal
 
-	ticker    *time.Ticker
-	missed    int  // ticks since the launcher spoke
-	suspended bool // the launcher is stopped, so silence is expected
-	orphaned  bool
+	pulse       link.Pulse
+	ticker      *time.Ticker
+	silentTicks int
+	pausedTicks int // left until the launcher is told that this node runs again
+	sightings   signalBursts
 
-	ending  ending
-	quiet   bool
-	drained <-chan struct{}
+	suspended bool // by the launcher
+	failed    bool // no further attempt may start
+	leaving   bool // exit once no process is left
+	timedOut  error
 }
 
-func newAgent(mode string, conn *wire.Conn) *agent {
-	return &agent{mode: mode, conn: conn, job: &wire.Prepare{}, ticker: time.NewTicker(defaultTimeout / wire.PingsPerTimeout)}
+func newAgent(mode string, toLauncher *link.Link, files *litter.List) *agent {
+	a := &agent{mode: mode, link: toLauncher, job: &wire.Prepare{}, prepared: make(chan preparation, 1), childEnded: make(chan os.Signal, 1)}
+	a.shared.link, a.shared.litter = toLauncher, files
+	a.pulse = link.NewPulse(defaultTimeout, a.isRemote())
+	a.ticker = time.NewTicker(a.pulse.Interval)
+	return a
 }
 
-func (a *agent) run() {
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, handledSignals...)
+func (a *agent) isRemote() bool { return a.mode == SSH || a.mode == Slurm }
+
+func (a *agent) run() error {
+	messages := make(chan wire.Message, 16)
+	go a.receive(messages)
+	signals := a.catchSignals()
 	var keeper <-chan syscall.Signal
 	if a.mode != Local {
 		keeper = watchKeeper()
 	}
-	messages := make(chan wire.Message, 16)
-	go a.receive(messages)
 
-	for !a.quiet || !a.orphaned {
+	for !a.leaving || a.attempt != nil && !a.attempt.quiet {
 		select {
 		case m, open := <-messages:
-			if !open {
-				messages = nil
-				a.orphan()
-			} else {
+			if open {
 				a.handle(m)
+			} else {
+				messages = nil
+				a.leave()
 			}
-		case failure := <-a.locales.spawned():
+		case p := <-a.prepared:
+			a.answer(p)
+		case failure := <-a.attempt.spawned():
 			a.finishSpawning(failure)
 		case <-a.childEnded:
 			a.reap()
 		case <-a.reapDue:
 			a.reap()
+		case <-a.attempt.stepDue():
+			a.reap()
+			a.attempt.escalate()
+		case <-a.attempt.drained():
+			a.finishAttempt()
 		case received := <-signals:
 			a.signalled(received.(syscall.Signal), fromOutside)
 		case received, alive := <-keeper:
@@ -82,28 +98,23 @@ func (a *agent) run() {
 				a.fail(exit.Errorf(exit.Broken, "the agent's keeper process was killed"))
 			}
 		case <-a.sightings.due():
-			a.forward(a.sightings.settle()...)
-		case <-a.ending.due():
-			a.escalate()
+			a.attempt.forward(a.sightings.settle()...)
 		case <-a.ticker.C:
 			a.tick()
-		case <-a.drained:
-			a.drained = nil
-			a.conn.Send(&wire.Done{})
-			// Closing a network connection first could reset it and lose
-			// output, so a remote agent waits for the launcher to hang up.
-			if a.mode == Local {
-				<-a.conn.Flushed()
-				return
-			}
 		}
 	}
+	a.shared.release()
+	select {
+	case <-a.link.Flushed():
+	case <-time.After(orphanGrace):
+	}
+	return a.timedOut
 }
 
 func (a *agent) receive(messages chan<- wire.Message) {
 	defer close(messages)
 	for {
-		m, err := a.conn.Receive()
+		m, err := a.link.Receive()
 		if err != nil {
 			return
 		}
@@ -111,65 +122,124 @@ func (a *agent) receive(messages chan<- wire.Message) {
 	}
 }
 
-func (a *agent) handle(m wire.Message) {
-	a.missed = 0
-	switch m := m.(type) {
+func (a *agent) handle(message wire.Message) {
+	switch m := message.(type) {
 	case *wire.Prepare:
 		a.prepare(m)
 	case *wire.Start:
 		a.start(m)
 	case *wire.Terminate:
-		a.terminate(m.Delay, m.Grace)
-	case *wire.Signal:
+		a.suspended = false
+		a.terminate(*m)
+	case *wire.Forward:
 		a.signalled(m.Signal, fromLauncher)
-	default:
-		if a.locales != nil {
-			a.locales.handle(m)
+	case *wire.Suspend:
+		a.suspended = true
+		a.attempt.suspend()
+	case *wire.Resume:
+		a.suspended = false
+		a.attempt.resume()
+	case *wire.Credit:
+		a.shared.addCredit(m)
+	case *wire.Chunk:
+		a.shared.stdin.put(m)
+	case wire.Bootstrap:
+		if a.attempt != nil && a.attempt.pmi != nil {
+			a.attempt.pmi.Handle(m)
 		}
 	}
 }
 
 func (a *agent) start(m *wire.Start) {
-	if a.ending.begun {
+	if !a.failed && !a.leaving {
+		var failure *exit.Error
+		if a.attempt, failure = newAttempt(&a.shared, a.job, a.commands, m); failure != nil {
+			a.fail(failure)
+		}
+	}
+	if a.attempt == nil {
+		a.link.Send(&wire.Quiet{}, &wire.Done{})
 		return
 	}
-	var failure *exit.Error
-	if a.locales, failure = startLocales(a.conn, a.program, a.job, m, localeBase(a.mode, a.job)); failure != nil {
-		a.fail(failure)
-		return
+	if a.suspended {
+		a.attempt.suspend()
 	}
+	a.attempt.spawn()
 	a.reapDue = time.Tick(pollset.BatchInterval)
 }
 
 func (a *agent) finishSpawning(failure *wire.Failure) {
-	a.locales.spawning = false
-	a.reapDue, a.childEnded = nil, make(chan os.Signal, 1)
-	signal.Notify(a.childEnded, syscall.SIGCHLD)
+	a.attempt.spawning, a.reapDue = false, nil
 	if failure != nil {
-		a.conn.Send(failure)
-		a.terminate(0, a.job.Grace)
+		a.link.Send(failure)
+		a.attempt.terminate(wire.Terminate{Grace: a.job.Grace})
 	}
-	a.reap()
+	if a.reap(); !a.attempt.quiet {
+		signal.Notify(a.childEnded, syscall.SIGCHLD)
+		a.reap()
+		a.attempt.escalate()
+	}
+}
+
+// reap collects what has ended, and notices when that is everything.
+func (a *agent) reap() {
+	if a.attempt != nil && !a.attempt.quiet && !a.attempt.reap() && !a.attempt.spawning {
+		a.attempt.beQuiet("")
+	}
+}
+
+func (a *agent) terminate(request wire.Terminate) {
+	if a.reap(); a.attempt != nil {
+		a.attempt.terminate(request)
+	}
+}
+
+func (a *agent) finishAttempt() {
+	last := a.attempt.plan.Last
+	a.attempt.close()
+	a.attempt = nil
+	if last {
+		a.shared.release()
+	}
+	a.link.Send(&wire.Done{})
+	// Closing a network connection first could reset it and lose output, so a
+	// remote agent waits for the launcher to hang up.
+	if last && !a.isRemote() {
+		<-a.link.Flushed()
+		a.leaving = true
+	}
 }
 
 // fail ends the job for a fault of the node as a whole.
 func (a *agent) fail(err *exit.Error) {
-	a.conn.Send(&wire.Failure{Locale: wire.NoLocale, Code: err.Code, Text: err.Text})
-	a.terminate(0, a.job.Grace)
+	a.link.Send(&wire.Failure{Locale: wire.NoLocale, Code: err.Code, Text: err.Text})
+	a.failed = true
+	a.terminate(wire.Terminate{Grace: a.job.Grace})
 }
 
-func (a *agent) orphan() {
-	a.orphaned = true
-	a.terminate(0, min(a.job.Grace, orphanGrace))
+// leave ends the node's part of a job whose launcher is gone.
+func (a *agent) leave() {
+	a.leaving = true
+	a.terminate(wire.Terminate{Grace: min(a.job.Grace, orphanGrace)})
 }
 
 func (a *agent) tick() {
-	a.conn.Ping()
+	a.link.Ping()
+	if a.pausedTicks > 0 {
+		if a.pausedTicks--; a.pausedTicks == 0 {
+			a.link.Send(&wire.Paused{})
+		}
+	}
 	// A local launcher's death always shows as the end of the connection.
-	if a.mode == Local || a.suspended {
+	if !a.isRemote() || a.link.Heard() {
+		a.silentTicks = 0
 		return
 	}
-	if a.missed++; a.missed >= wire.PingsPerTimeout {
-		a.orphan()
+	if a.silentTicks++; a.silentTicks == a.pulse.SilentTicks {
+		// The launcher reads this if it was only stopped, or the link comes back.
+		failure := exit.Errorf(exit.Broken, "the agent heard nothing from the launcher for %v or more, and ended its locales; check the network, stop a job with TSTP and not STOP, or raise --node-timeout", a.job.Timeout)
+		a.timedOut = failure
+		a.fail(failure)
+		a.leave()
 	}
 }

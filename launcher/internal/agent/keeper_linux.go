@@ -12,12 +12,9 @@ import (
 
 	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
+	"github.com/golaunch/golaunch/launcher/internal/litter"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 )
-
-// lifelineFD is a kept agent's pipe from its keeper. Each byte is a signal
-// that the keeper received, and its end means that the keeper is gone.
-const lifelineFD = 3
 
 // keep runs the agent as a child, and clears up after it however it ends.
 func keep(args []string) error {
@@ -27,14 +24,24 @@ func keep(args []string) error {
 	if err != nil {
 		return err
 	}
+	if args[0] == SSH {
+		if err := proc.AdoptLimits(os.Stdin); err != nil {
+			return err
+		}
+	}
+	files, err := litter.New()
+	if err != nil {
+		return err
+	}
+	defer files.Remove()
 	lifeline, notices, err := os.Pipe()
 	if err != nil {
 		return err
 	}
 	defer notices.Close()
 	pid, err := syscall.ForkExec(self, append([]string{self, Flag, kept}, args...), &syscall.ProcAttr{
-		Env:   environ.List(os.Environ()).With(proc.AgentThreads()),
-		Files: proc.AgentFiles(0, 1, 2, lifeline.Fd()),
+		Env:   environ.List(os.Environ()).With(proc.AgentEnv()...),
+		Files: proc.AgentFiles(0, 1, 2, files.Descriptor(), lifeline.Fd()),
 		Sys:   proc.Detached(0),
 	})
 	_ = lifeline.Close()
@@ -50,7 +57,7 @@ func keep(args []string) error {
 			_, _ = notices.Write([]byte{byte(received.(syscall.Signal))})
 		}
 	}()
-	if args[0] == SSH {
+	if args[0] != Slurm {
 		go killAfterHangUp(child)
 	}
 	proc.ReserveThreads(0)
@@ -63,7 +70,7 @@ func keep(args []string) error {
 	return fmt.Errorf("the agent %s", how)
 }
 
-// killAfterHangUp ends an agent that is too stuck to notice that ssh is gone.
+// killAfterHangUp ends an agent that is too stuck to notice that its launcher is gone.
 func killAfterHangUp(child *os.Process) {
 	for {
 		_, err := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLRDHUP}}, -1)

@@ -3,19 +3,30 @@ package agent
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"slices"
 	"strconv"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/golaunch/golaunch/launcher/internal/jobtls"
+	"github.com/golaunch/golaunch/launcher/internal/link"
+	"github.com/golaunch/golaunch/launcher/internal/litter"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
-// kept comes before the mode of an agent that a keeper started.
+// kept comes before the mode of an agent that a keeper process started.
 const kept = "kept"
+
+// The descriptors that an agent gets beyond the standard three.
+const (
+	litterFD = 3
+	// lifelineFD is a pipe from a keeper process. Each byte is a signal that the
+	// keeper received, and its end means that the keeper is gone.
+	lifelineFD = 4
+)
 
 // Main runs an agent, given the arguments after [Flag].
 func Main(args []string) error {
@@ -23,7 +34,10 @@ func Main(args []string) error {
 	if isKept {
 		args = args[1:]
 	}
-	if len(args) == 0 || args[0] != Local && args[0] != SSH && args[0] != Slurm {
+	if len(args) > 0 && args[0] == StandIn {
+		return link.StandIn(args[1:])
+	}
+	if len(args) == 0 || !slices.Contains([]string{Local, Embedded, SSH, Slurm}, args[0]) {
 		return errors.New(Flag + " is for golaunch's own use")
 	}
 	if err := proc.AdoptOrphans(); err != nil {
@@ -33,32 +47,31 @@ func Main(args []string) error {
 	if mode != Local && !isKept {
 		return keep(args)
 	}
-	conn, err := connect(mode, args[1:])
+	toLauncher, err := connect(mode, args[1:])
 	if err != nil {
 		return err
 	}
-	newAgent(mode, conn).run()
-	return nil
+	syscall.CloseOnExec(litterFD)
+	return newAgent(mode, toLauncher, litter.FromDescriptor(litterFD)).run()
 }
 
-func connect(mode string, args []string) (*wire.Conn, error) {
+func connect(mode string, args []string) (*link.Link, error) {
 	switch mode {
-	case Local:
+	case Local, Embedded:
 		socket, err := pollable(unix.Stdout)
-		return wire.NewConn(socket, socket), err
+		return link.New(wire.NewConn(socket, socket), link.Carrier{}), err
 	case SSH:
 		in, inErr := pollable(unix.Stdin)
 		out, outErr := pollable(unix.Stdout)
 		if err := errors.Join(inErr, outErr); err != nil {
 			return nil, err
 		}
-		return wire.NewConn(in, out), wire.Greet(out, 0)
+		return link.New(wire.NewConn(in, out), link.Carrier{}), wire.Greet(out, 0)
 	}
-	socket, err := dialLauncher(args)
-	return wire.NewConn(socket, socket), err
+	return dialLauncher(args)
 }
 
-func dialLauncher(args []string) (io.ReadWriter, error) {
+func dialLauncher(args []string) (*link.Link, error) {
 	node, err := strconv.Atoi(os.Getenv("SLURM_PROCID"))
 	if err != nil || len(args) != 1 {
 		return nil, errors.New("a Slurm agent must be started by golaunch's own srun step")
@@ -71,7 +84,7 @@ func dialLauncher(args []string) (io.ReadWriter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot reach the launcher: %w; a firewall must let the nodes connect to it, as they do to srun", os.Getenv("SLURMD_NODENAME"), err)
 	}
-	return socket, wire.Greet(socket, node)
+	return link.New(wire.NewConn(socket, socket), link.Carrier{Socket: socket.NetConn()}), wire.Greet(socket, node)
 }
 
 // pollable copies a standard descriptor. Go would end the process on a broken

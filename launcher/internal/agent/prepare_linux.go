@@ -9,87 +9,109 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/golaunch/golaunch/launcher/internal/claims"
 	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
+	"github.com/golaunch/golaunch/launcher/internal/link"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/topology"
 )
 
-// prepare finds what could keep this node from starting, while nothing has
-// started on any node.
+// preparation is what could keep this node from starting, found while nothing
+// has started on any node.
+type preparation struct {
+	commands []proc.Command
+	ready    wire.Ready
+	claim    *claims.Claim
+	failure  *exit.Error
+}
+
 func (a *agent) prepare(m *wire.Prepare) {
 	a.job = m
-	a.ticker.Reset(m.Timeout / wire.PingsPerTimeout)
-	if failure := a.findProgram(); failure != nil {
-		a.fail(failure)
+	a.pulse = link.NewPulse(m.Timeout, a.isRemote())
+	a.ticker.Reset(a.pulse.Interval)
+	if !m.Probe {
+		a.answer(prepareNode(m, a.mode)) // Start may be right behind
 		return
 	}
-	answer := func() {
-		if ready, err := describeNode(m); err != nil {
-			a.conn.Send(&wire.Failure{Locale: wire.NoLocale, Code: exit.Broken, Text: err.Error()})
-		} else {
-			a.conn.Send(ready)
-		}
-	}
-	if m.Probe {
-		go answer() // a sick driver can be slow, and pings must go on
+	// A sick driver or file system can be slow, and pings must go on.
+	go func() { a.prepared <- prepareNode(m, a.mode) }()
+}
+
+func (a *agent) answer(p preparation) {
+	if a.commands, a.shared.claim = p.commands, p.claim; p.failure != nil {
+		a.fail(p.failure)
 	} else {
-		answer()
+		a.link.Send(&p.ready)
 	}
 }
 
-func (a *agent) findProgram() *exit.Error {
-	if len(a.job.Args) == 0 {
-		return nil
+func prepareNode(m *wire.Prepare, mode string) (p preparation) {
+	for i, program := range m.Programs {
+		command, failure := findCommand(program.Args, program)
+		switch {
+		case failure == nil:
+		case len(m.Programs) == 1:
+			return preparation{failure: failure}
+		default:
+			p.ready.Unrunnable = append(p.ready.Unrunnable, wire.ProgramFailure{Program: i, Code: failure.Code, Text: failure.Text})
+		}
+		p.commands = append(p.commands, command)
 	}
-	if a.job.Dir != "" {
-		if err := os.Chdir(a.job.Dir); err != nil {
-			return exit.Errorf(exit.Usage, "cannot enter directory %q: %v; name one that exists there with --chdir", a.job.Dir, errors.Unwrap(err))
+	if mode == Slurm {
+		p.ready.Env = environ.List(os.Environ()).Where(func(key string) bool {
+			return strings.HasPrefix(key, "SLURM") || slices.Contains(environ.DeviceLists(), key)
+		})
+	}
+	if err := p.describeNode(m); err != nil {
+		p.failure = exit.Errorf(exit.Broken, "%v", err)
+	}
+	return p
+}
+
+// findCommand looks from the program's directory, which it enters.
+func findCommand(args []string, program wire.Program) (proc.Command, *exit.Error) {
+	if program.Dir != "" {
+		if err := os.Chdir(program.Dir); err != nil {
+			return proc.Command{}, exit.Errorf(exit.Usage, "cannot enter directory %q: %v; name one that exists there with --chdir", program.Dir, errors.Unwrap(err))
 		}
 	}
-	var failure *exit.Error
-	a.program, failure = proc.FindProgram(a.job.Args[0], a.job.Env)
-	return failure
+	return proc.FindCommand(args, program.Path, program.Python)
 }
 
-func describeNode(m *wire.Prepare) (*wire.Ready, error) {
-	ready := &wire.Ready{Host: os.Getenv("SLURMD_NODENAME")}
-	if ready.Host == "" {
+func underTool(tool []string, command proc.Command, program wire.Program) (proc.Command, *exit.Error) {
+	return findCommand(slices.Concat(tool, []string{command.Path}, command.Args[1:]), program)
+}
+
+func (p *preparation) describeNode(m *wire.Prepare) error {
+	ready := &p.ready
+	if ready.Host = os.Getenv("SLURMD_NODENAME"); ready.Host == "" {
 		ready.Host, _ = os.Hostname()
 	}
 	if m.Probe {
-		node, warnings, err := topology.Probe(context.Background(), topology.ProbeOptions{Getenv: os.LookupEnv, Describe: m.Describe})
+		node, warnings, err := topology.Probe(context.Background(), topology.ProbeOptions{Getenv: os.LookupEnv, Describe: m.Describe, Quick: true})
 		if err != nil {
-			return nil, err
+			return err
 		}
 		saved, err := json.Marshal(node)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		ready.Topology, ready.Warnings = string(saved), warnings
+		ready.Machine, ready.Topology, ready.Warnings = claims.Machine(), string(saved), warnings
+		if m.Claim != "" {
+			if ready.Claim, p.claim, err = claims.Take(m.Claim, node); err != nil {
+				return err
+			}
+		}
 	}
 	if m.FindPort {
 		listener, err := net.Listen("tcp", ":0")
 		if err != nil {
-			return nil, err
+			return err
 		}
 		defer listener.Close()
 		ready.Port = listener.Addr().(*net.TCPAddr).Port
 	}
-	return ready, nil
-}
-
-// localeBase is the environment that the node's locales share: the launcher's,
-// except for what Slurm says about this node. What it says about tasks is about
-// agents, and is left out.
-func localeBase(mode string, job *wire.Prepare) environ.List {
-	if mode != Slurm {
-		return job.Env
-	}
-	ofNode := environ.List(os.Environ()).Where(func(key string) bool {
-		aboutTasks := strings.Contains(key, "TASK") || strings.Contains(key, "CPU_BIND") || key == "SLURM_GTIDS" || key == "SLURM_EXTERNAL_LAUNCHER"
-		return strings.HasPrefix(key, "SLURM") && !aboutTasks || slices.Contains(environ.DeviceLists(), key)
-	})
-	return environ.List(job.Env).With(append(environ.DeviceLists(), ofNode...)...)
+	return nil
 }

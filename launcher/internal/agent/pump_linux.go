@@ -14,12 +14,12 @@ import (
 // credit it stops reading, so the pipes fill and the writers wait.
 type pump struct {
 	set    *pollset.Set
-	window *wire.Window
 	writer *wire.ChunkWriter
 	done   chan struct{}
 
 	mu    sync.Mutex
 	pipes map[int]*pipe // by descriptor
+	sent  map[int]int64 // bytes by locale
 }
 
 type pipe struct {
@@ -28,13 +28,12 @@ type pipe struct {
 	widened    bool
 }
 
-func startPump(conn *wire.Conn, stream wire.Stream, credit int, spawned <-chan struct{}) (*pump, error) {
+func startPump(conn *wire.Conn, stream wire.Stream, window *wire.Window, spawned <-chan struct{}) (*pump, error) {
 	set, err := pollset.New(spawned)
 	if err != nil {
 		return nil, err
 	}
-	p := &pump{set: set, window: wire.NewWindow(credit), done: make(chan struct{}), pipes: map[int]*pipe{}}
-	p.writer = wire.NewChunkWriter(conn, stream, p.window)
+	p := &pump{set: set, writer: wire.NewChunkWriter(conn, stream, window), done: make(chan struct{}), pipes: map[int]*pipe{}, sent: map[int]int64{}}
 	go p.run()
 	return p, nil
 }
@@ -85,6 +84,14 @@ func (p *pump) run() {
 }
 
 func (p *pump) forward(source *pipe, limit int) int {
+	size := p.send(source, limit)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sent[source.locale] += int64(size)
+	return size
+}
+
+func (p *pump) send(source *pipe, limit int) int {
 	buffer := p.writer.Buffer()
 	buffer = buffer[:min(limit, len(buffer))]
 	if source.widened {
@@ -121,3 +128,29 @@ func (p *pump) finish(source *pipe) {
 
 // stop has the pump empty its pipes and close done. No spawner may be left.
 func (p *pump) stop() { p.set.Stop() }
+
+// close frees the pump, once it is done.
+func (p *pump) close() { p.set.Close() }
+
+// flow is the state of some locales' output.
+type flow struct {
+	sent   int64
+	unread bool // bytes wait in a pipe, so its writers may be held up
+	open   bool // a process still has a pipe's writing end
+}
+
+func (p *pump) addFlow(locales map[int]bool, total *flow) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for locale := range locales {
+		total.sent += p.sent[locale]
+	}
+	for _, source := range p.pipes {
+		if locales[source.locale] {
+			state := []unix.PollFd{{Fd: int32(source.fd), Events: unix.POLLIN}}
+			_, _ = unix.Poll(state, 0)
+			total.unread = total.unread || state[0].Revents&unix.POLLIN != 0
+			total.open = total.open || state[0].Revents&unix.POLLHUP == 0
+		}
+	}
+}

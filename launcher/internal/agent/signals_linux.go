@@ -1,10 +1,11 @@
 package agent
 
 import (
+	"os"
+	"os/signal"
 	"syscall"
 	"time"
 
-	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -17,42 +18,35 @@ const (
 	fromOutside
 )
 
+var handledSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
+
+func (a *agent) catchSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, handledSignals...)
+	if a.mode == Slurm {
+		signal.Notify(signals, syscall.SIGTSTP)
+	}
+	return signals
+}
+
+// freezeNotice is how long after its TSTP Slurm may take to stop a step.
+const freezeNotice = 5 * time.Second
+
 func (a *agent) signalled(signal syscall.Signal, by route) {
 	switch signal {
 	case syscall.SIGUSR1, syscall.SIGUSR2:
 		if a.sightings.add(signal, by, a.mode == Slurm) {
-			a.forward(signal)
+			a.attempt.forward(signal)
 		}
 	case syscall.SIGTSTP:
-		a.suspend(true)
-	case syscall.SIGCONT:
-		a.suspend(false)
+		// Ticks pass only while this process runs, so the last of these comes
+		// after the step has been resumed.
+		a.pausedTicks = int(freezeNotice/a.pulse.Interval) + 2
+		a.link.Send(&wire.Paused{Stopped: true})
 	default:
-		a.conn.Send(&wire.Signal{Signal: signal})
-		a.terminate(0, a.job.Grace)
-	}
-}
-
-// forward signals the locales alone: USR1 would kill their helpers.
-func (a *agent) forward(signals ...syscall.Signal) {
-	for _, signal := range signals {
-		for _, pid := range a.locales.pids() {
-			_ = syscall.Kill(pid, signal)
-		}
-	}
-}
-
-func (a *agent) suspend(stop bool) {
-	a.suspended = stop
-	if a.locales == nil {
-		return
-	}
-	if stop {
-		a.locales.pause()
-		proc.Signal(a.processes(), syscall.SIGSTOP)
-	} else {
-		proc.Signal(a.processes(), syscall.SIGCONT)
-		a.locales.resume()
+		a.link.Send(&wire.Signalled{Signal: signal})
+		a.failed = true
+		a.terminate(wire.Terminate{Grace: a.job.Grace})
 	}
 }
 

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"syscall"
 
@@ -14,45 +15,50 @@ import (
 	"github.com/golaunch/golaunch/topology"
 )
 
-// spawnAll starts the locales from several threads, since each fork blocks its
-// thread until the child has called exec.
-func (l *locales) spawnAll() *wire.Failure {
-	count := len(l.plan.Locales)
-	spawners := min(count, proc.Spawners())
-	results := make(chan *wire.Failure)
-	var next atomic.Int64
+// spawn begins to start the locales, from several threads, since each fork
+// blocks its thread until the child has called exec. The outcome arrives on
+// spawned.
+func (t *attempt) spawn() {
+	t.spawning = true
+	count := len(t.plan.Locales)
 	proc.ReserveThreads(count)
-	proc.ExpectDescriptors(count*(len(l.pumps)+1) + 64)
+	proc.ExpectDescriptors(count*(len(t.pumps)+1) + 64)
+	var next, working atomic.Int64
+	var firstFailure atomic.Pointer[wire.Failure]
+	spawners := max(min(count, proc.Spawners()), 1)
+	working.Store(int64(spawners))
 	for range spawners {
 		go func() {
-			// The thread takes on each locale's binding for the child to
-			// inherit. It never ends, because that would kill its children.
+			// The thread takes on each locale's binding for the child to inherit.
+			// It ends only after the attempt, because its end kills its children.
 			runtime.LockOSThread()
-			results <- l.spawnSome(&next)
-			select {}
+			firstFailure.CompareAndSwap(nil, t.spawnSome(&next))
+			if working.Add(-1) == 0 {
+				t.mu.Lock()
+				t.early = nil
+				t.mu.Unlock()
+				close(t.spawnOver)
+				t.spawnResult <- firstFailure.Load()
+			}
+			<-t.closed
 		}()
 	}
-	var first *wire.Failure
-	for range spawners {
-		first = cmp.Or(first, <-results)
-	}
-	return first
 }
 
-func (l *locales) spawnSome(next *atomic.Int64) *wire.Failure {
+func (t *attempt) spawnSome(next *atomic.Int64) *wire.Failure {
 	var bound string
-	for !l.cancelled.Load() {
+	for !t.cancelled.Load() {
 		local := int(next.Add(1)) - 1
-		if local >= len(l.plan.Locales) {
+		if local >= len(t.plan.Locales) {
 			break
 		}
-		failure := bind(&l.plan.Locales[local], &bound)
+		failure := bind(&t.plan.Locales[local], &bound)
 		if failure == nil {
-			failure = l.spawn(local)
+			failure = t.spawnOne(local)
 		}
 		if failure != nil {
-			l.cancelled.Store(true)
-			return &wire.Failure{Locale: l.plan.FirstID + local, Code: failure.Code, Text: failure.Text}
+			t.cancelled.Store(true)
+			return &wire.Failure{Locale: t.plan.Locales[local].ID, Code: failure.Code, Text: failure.Text}
 		}
 	}
 	return nil
@@ -74,29 +80,34 @@ func bind(locale *wire.Locale, bound *string) *exit.Error {
 	return nil
 }
 
-func (l *locales) spawn(local int) *exit.Error {
+func (t *attempt) spawnOne(local int) *exit.Error {
+	locale, command := &t.plan.Locales[local], t.commands[local]
 	var child childFiles
 	defer child.close()
-	if err := l.connect(local, &child); err != nil {
-		return proc.StartError(l.program, err)
+	if err := t.connect(local, &child); err != nil {
+		return proc.StartError(command.Path, err)
+	}
+	changes := locale.Env
+	if t.pmi != nil {
+		changes = slices.Concat(changes, t.pmi.Env())
 	}
 
-	l.gate.RLock()
-	defer l.gate.RUnlock()
-	pid, err := syscall.ForkExec(l.program, l.args, &syscall.ProcAttr{
-		Env:   l.env.With(l.plan.Locales[local].Env...),
+	t.gate.RLock()
+	defer t.gate.RUnlock()
+	pid, err := syscall.ForkExec(command.Path, command.Args, &syscall.ProcAttr{
+		Dir:   t.programs[locale.Program].Dir,
+		Env:   t.env.With(changes...),
 		Files: child,
 		// A group of its own keeps a script's `kill 0` to itself.
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})
 	if err != nil {
-		return proc.StartError(l.program, err)
+		return proc.StartError(command.Path, err)
 	}
-	id := l.plan.FirstID + local
-	if l.plan.ReportBound {
-		l.reportBound(id, pid)
+	if t.plan.ReportBound {
+		t.reportBound(locale.ID, pid)
 	}
-	l.started(pid, id)
+	t.started(pid, local)
 	return nil
 }
 
@@ -116,37 +127,38 @@ func (c *childFiles) close() {
 	}
 }
 
-func (l *locales) connect(local int, child *childFiles) error {
-	id := l.plan.FirstID + local
-	if err := child.add(l.openStdin(id)); err != nil {
-		return err
+func (t *attempt) connect(local int, child *childFiles) error {
+	id := t.plan.Locales[local].ID
+	err := cmp.Or(child.add(t.openStdin(id)), child.add(t.pumps[wire.Stdout].open(id)), child.add(t.pumps[wire.Stderr].open(id)), child.add(t.openPMI(local)))
+	if err == nil && t.plan.Trace {
+		err = child.add(t.pumps[wire.Trace].open(id))
 	}
-	for _, p := range l.pumps[:wire.Trace] {
-		if err := child.add(p.open(id)); err != nil {
-			return err
-		}
-	}
-	if err := child.add(l.pmi.open(local)); err != nil || !l.plan.Trace {
-		return err
-	}
-	return child.add(l.pumps[wire.Trace].open(id))
+	return err
 }
 
-func (l *locales) openStdin(id int) (int, error) {
+func (t *attempt) openStdin(id int) (int, error) {
 	switch {
 	case id != 0:
 		return unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	case l.plan.InheritStdin:
+	case t.plan.InheritStdin:
 		return unix.FcntlInt(uintptr(unix.Stdin), unix.F_DUPFD_CLOEXEC, 3)
 	}
-	return l.stdin.open()
+	return unix.FcntlInt(uintptr(t.stdin.readEnd), unix.F_DUPFD_CLOEXEC, 3)
 }
 
-func (l *locales) reportBound(id, pid int) {
+func (t *attempt) openPMI(local int) (int, error) {
+	const leftClosed = -1
+	if t.pmi == nil {
+		return leftClosed, nil
+	}
+	return t.pmi.Open(local)
+}
+
+func (t *attempt) reportBound(id, pid int) {
 	cpus, err := proc.CPUs(pid)
 	if err != nil {
 		// It has already gone. It had this thread's binding.
 		cpus, _ = proc.CPUs(0)
 	}
-	l.conn.Send(&wire.Bound{Locale: id, PID: pid, CPUs: cpus.String(), Memory: proc.MemoryPolicy()})
+	t.link.Send(&wire.Bound{Locale: id, PID: pid, CPUs: cpus.String(), Memory: proc.MemoryPolicy()})
 }

@@ -6,7 +6,6 @@
 package jobtls
 
 import (
-	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -75,11 +74,10 @@ func (k Key) config() (*tls.Config, error) {
 const handshakeTimeout = 10 * time.Second
 
 // Dial connects to the launcher.
-func (k Key) Dial(host, port string) (net.Conn, error) {
+func (k Key) Dial(host, port string) (*tls.Conn, error) {
 	config, err := k.config()
 	if err != nil {
 		return nil, err
 	}
-	dialer := tls.Dialer{Config: config, NetDialer: &net.Dialer{Timeout: handshakeTimeout}}
-	return dialer.DialContext(context.Background(), "tcp", net.JoinHostPort(host, port))
+	return tls.DialWithDialer(&net.Dialer{Timeout: handshakeTimeout}, "tcp", net.JoinHostPort(host, port), config)
 }

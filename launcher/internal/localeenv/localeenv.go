@@ -1,5 +1,5 @@
-// Package localeenv turns a plan into each locale's variables. The dry run,
-// the launch and the wrapper all use it.
+// Package localeenv is the one place that makes a locale's variables, for a
+// launch, a dry run and --wrap alike.
 package localeenv
 
 import (
@@ -13,16 +13,45 @@ import (
 	"github.com/golaunch/golaunch/topology"
 )
 
+// Options is what the user has asked for.
+type Options struct {
+	Inherited environ.List // the launcher's environment, with Given applied
+	Given     []string     // KEY=VALUE entries from --env
+
+	Torch, JAX  bool
+	NoPMI       bool
+	Trace       bool
+	BindNIC     bool
+	GPUIDs      string
+	GPUQueues   int
+	MaxRestarts int
+}
+
+// NeedsPort reports whether the variables name a free port on node 0.
+func (o *Options) NeedsPort() bool { return o.Torch || o.JAX }
+
 // Job is all that the variables depend on.
 type Job struct {
-	Plan      *partition.Plan
-	Inherited environ.List
-	Slurm     bool
-	GPUQueues int
+	Options
+	Plan     *partition.Plan
+	Hosts    []string
+	Programs []Program
+	// DeviceLists is the user's limits on the GPUs of other hosts.
+	DeviceLists environ.List
+	Name        string // of the attempt
+	Attempt     int
+	Slurm       bool // the agents are a Slurm step
+	Wrapped     bool // another launcher runs the job, so only the partition is described
 
-	Torch      bool
+	// Node 0's own name, and a free port there.
 	MasterHost string
 	MasterPort int
+}
+
+// Program is what one of the job's programs adds.
+type Program struct {
+	Env []string
+	Dir string // absolute, or empty for the launcher's
 }
 
 // Identity is a locale's place in its job.
@@ -30,6 +59,7 @@ type Identity struct {
 	ID, Locales       int
 	LocalID, NumLocal int
 	Node, Nodes       int
+	Program           int
 }
 
 // changes is a list for environ.List.With.
@@ -41,22 +71,26 @@ func (c *changes) remove(keys ...string)   { *c = append(*c, keys...) }
 
 // Changes returns what the launcher does to a locale's environment: KEY=VALUE
 // sets, and a bare KEY removes.
-func (j *Job) Changes(node, local int) []string {
-	plan := &j.Plan.Nodes[node]
-	who := Identity{
-		ID: plan.FirstID + local, Locales: j.Plan.Locales,
-		LocalID: local, NumLocal: len(plan.Partitions),
-		Node: node, Nodes: len(j.Plan.Nodes),
+func (j *Job) Changes(who Identity, node *partition.NodePlan) []string {
+	program := j.Programs[who.Program]
+	c := append(append(make(changes, 0, 40), j.Given...), program.Env...)
+	if program.Dir != "" && program.Dir != j.Inherited.Get("PWD") {
+		c.set("PWD", program.Dir)
 	}
-	c := changes(j.Placement(who, plan))
-	c.count(contract.EnvPMIFD, contract.PMIFD)
-	c.count(contract.EnvPMIRank, who.ID)
-	c.count(contract.EnvPMISize, who.Locales)
+	j.placement(&c, who, node)
+	if j.Wrapped {
+		return c
+	}
+	c.count(contract.EnvAppID, who.Program)
+	c.count(contract.EnvAttempt, j.Attempt)
+	if j.Trace {
+		c.count(contract.EnvTraceFD, contract.TraceFD)
+	} else if _, stale := j.lookup(who, contract.EnvTraceFD); stale {
+		c.remove(contract.EnvTraceFD)
+	}
+	j.pmi(&c, who)
 	if j.Slurm {
-		c.count("SLURM_PROCID", who.ID)
-		c.count("SLURM_LOCALID", who.LocalID)
-		c.count("SLURM_NTASKS", who.Locales)
-		c.count("SLURM_NPROCS", who.Locales)
+		j.slurm(&c, who)
 	}
 	if j.Torch {
 		j.torch(&c, who)
@@ -64,11 +98,17 @@ func (j *Job) Changes(node, local int) []string {
 	return c
 }
 
-// Placement returns the part of Changes that describes the partition, which is
-// all that is set under another launcher.
-func (j *Job) Placement(who Identity, node *partition.NodePlan) []string {
+// lookup finds a variable as the locale would have it without golaunch's own.
+func (j *Job) lookup(who Identity, key string) (value string, found bool) {
+	if value, found = environ.List(j.Programs[who.Program].Env).Lookup(key); found {
+		return value, true
+	}
+	return j.Inherited.Lookup(key)
+}
+
+// placement describes the locale's partition.
+func (j *Job) placement(c *changes, who Identity, node *partition.NodePlan) {
 	part := &node.Partitions[min(who.LocalID, len(node.Partitions)-1)]
-	c := make(changes, 0, 24)
 	c.count(contract.EnvLocaleID, who.ID)
 	c.count(contract.EnvNumLocales, who.Locales)
 	c.count(contract.EnvLocalID, who.LocalID)
@@ -89,7 +129,7 @@ func (j *Job) Placement(who Identity, node *partition.NodePlan) []string {
 	}
 	c.set(contract.EnvOversubscribed, shared)
 	c.count(contract.EnvGPUSharers, part.GPUSharers)
-	if j.Inherited.Get("OMP_NUM_THREADS") == "" {
+	if threads, _ := j.lookup(who, "OMP_NUM_THREADS"); threads == "" {
 		c.count("OMP_NUM_THREADS", part.Threads)
 	}
 	if j.GPUQueues > 0 {
@@ -99,8 +139,7 @@ func (j *Job) Placement(who Identity, node *partition.NodePlan) []string {
 	if j.Torch {
 		visible = torchGPUs(node)
 	}
-	showGPUs(&c, visible, node.Topology)
-	return c
+	showGPUs(c, visible, node.Topology)
 }
 
 func join[T any](items []T, text func(T) string) string {

@@ -6,19 +6,36 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 
-	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 )
 
 // defaultPath is searched when the environment has no PATH.
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
-// FindProgram resolves a name as a shell with that environment would. It sets
-// this process's PATH to do so.
-func FindProgram(name string, env environ.List) (string, *exit.Error) {
-	_ = os.Setenv("PATH", cmp.Or(env.Get("PATH"), defaultPath))
+// Command is a program that has been found, with its arguments.
+type Command struct {
+	Path string
+	Args []string
+}
+
+// FindCommand resolves a command as a shell with that PATH would. With python,
+// a .py file that is not executable is given to python3.
+func FindCommand(args []string, searchPath string, python bool) (Command, *exit.Error) {
+	if python && strings.HasSuffix(args[0], ".py") {
+		if info, err := os.Stat(args[0]); err == nil && info.Mode()&0o111 == 0 {
+			args = append([]string{"python3"}, args...)
+		}
+	}
+	path, failure := findProgram(args[0], searchPath)
+	return Command{Path: path, Args: args}, failure
+}
+
+// findProgram sets this process's PATH to do its work.
+func findProgram(name, searchPath string) (string, *exit.Error) {
+	_ = os.Setenv("PATH", cmp.Or(searchPath, defaultPath))
 	path, err := exec.LookPath(name)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrDot):

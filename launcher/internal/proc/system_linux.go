@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -22,21 +21,6 @@ func Detached(onParentDeath syscall.Signal) *syscall.SysProcAttr {
 // SocketPair returns two connected, blocking, close-on-exec sockets.
 func SocketPair() ([2]int, error) {
 	return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-}
-
-// AllowBackgroundReads makes the calling goroutine's reads of the terminal
-// fail with EIO while the job is in the background, where they would stop the
-// process. It must undo this before it returns, or it would end a thread that
-// may have forked.
-func AllowBackgroundReads() (undo func()) {
-	runtime.LockOSThread()
-	var ttin unix.Sigset_t
-	ttin.Val[0] = 1 << (unix.SIGTTIN - 1)
-	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &ttin, nil)
-	return func() {
-		_ = unix.PthreadSigmask(unix.SIG_UNBLOCK, &ttin, nil)
-		runtime.UnlockOSThread()
-	}
 }
 
 // WidenPipe gives a descriptor more room, if it is a pipe and the system allows.

@@ -19,5 +19,7 @@ func SocketPair() ([2]int, error)                  { return [2]int{}, errors.Err
 func AllowBackgroundReads() func()                 { return func() {} }
 func Bind(topology.CPUSet, []int) error            { return errors.ErrUnsupported }
 func CPUs(int) (topology.CPUSet, error)            { return topology.CPUSet{}, errors.ErrUnsupported }
+func StopSelf(func() bool)                         {}
+func LimitsLine(int) string                        { return "\n" }
 func MemoryPolicy() string                         { return "unknown" }
 func WidenPipe(int, int)                           {}

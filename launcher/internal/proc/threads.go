@@ -10,9 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// AgentThreads is the variable that gives an agent a scheduler slot for each
-// spawner, which keeps its slot during a fork, and some to spare.
-func AgentThreads() string { return "GOMAXPROCS=" + strconv.Itoa(Spawners()+2) }
+// AgentEnv is what an agent's Go runtime is told: a scheduler slot for each
+// spawner, which keeps its slot during a fork, and some to spare; and any
+// options for the race detector.
+func AgentEnv() []string {
+	env := []string{"GOMAXPROCS=" + strconv.Itoa(Spawners()+2)}
+	if options := os.Getenv("GORACE"); options != "" {
+		env = append(env, "GORACE="+options)
+	}
+	return env
+}
 
 // Spawners is how many threads fork locales.
 func Spawners() int { return min(runtime.NumCPU(), 4) }

@@ -2,8 +2,10 @@ package proc
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -14,7 +16,12 @@ import (
 // Process is one row of the kernel's process table.
 type Process struct {
 	PID, Parent, Group, Session int
+	Name                        string
+	State                       byte // as ps shows it
 }
+
+// IsBusy reports whether the process is computing or waiting for a disk.
+func (p Process) IsBusy() bool { return p.State == 'R' || p.State == 'D' }
 
 // Stat reads a process's row.
 func Stat(pid int) (Process, error) {
@@ -23,11 +30,12 @@ func Stat(pid int) (Process, error) {
 		return Process{}, err
 	}
 	// The name, in parentheses, may itself hold spaces and parentheses.
-	fields := bytes.SplitN(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" "), 6)
-	if len(fields) < 6 {
+	opening, closing := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
+	fields := bytes.SplitN(stat[closing+1:], []byte(" "), 6)
+	if len(fields) < 6 || opening < 0 || closing < opening || len(fields[1]) != 1 {
 		return Process{}, fmt.Errorf("process %d has a short stat line", pid)
 	}
-	p := Process{PID: pid}
+	p := Process{PID: pid, Name: string(stat[opening+1 : closing]), State: fields[1][0]}
 	p.Parent, _ = strconv.Atoi(string(fields[2]))
 	p.Group, _ = strconv.Atoi(string(fields[3]))
 	p.Session, _ = strconv.Atoi(string(fields[4]))
@@ -80,6 +88,41 @@ func Signal(processes []Process, signals ...syscall.Signal) {
 	}
 }
 
+// SignalAll is Signal for processes that may meanwhile move to a new group, as
+// with setsid. It lists them again until no group is new, and returns all it saw.
+func SignalAll(list func() []Process, signals ...syscall.Signal) (reached []Process) {
+	const maxRounds = 5
+	groups := map[int]bool{}
+	for range maxRounds {
+		all := list()
+		reached = append(reached, all...)
+		missed := slices.DeleteFunc(all, func(p Process) bool { return groups[p.Group] })
+		if len(missed) == 0 {
+			break
+		}
+		Signal(missed, signals...)
+		for _, p := range missed {
+			groups[p.Group] = true
+		}
+	}
+	return reached
+}
+
+// Unkillable returns one of the processes if it, and every other that is alive,
+// may not be signalled, as after sudo. Waiting for them would be in vain.
+func Unkillable(processes []Process) (one Process, found bool) {
+	for _, p := range processes {
+		if p.State == 'Z' {
+			continue
+		}
+		if !errors.Is(syscall.Kill(p.PID, 0), syscall.EPERM) {
+			return Process{}, false
+		}
+		one, found = p, true
+	}
+	return one, found
+}
+
 // KillPatience is how long a killed process may take to go. Freeing a GPU
 // context takes seconds; one stuck in a driver never goes.
 const KillPatience = 30 * time.Second
@@ -92,7 +135,7 @@ func KillDescendants() {
 			return
 		}
 		left := Descendants()
-		if len(left) == 0 {
+		if _, inVain := Unkillable(left); inVain || len(left) == 0 {
 			return
 		}
 		Signal(left, syscall.SIGKILL)

@@ -5,16 +5,30 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/golaunch/golaunch/launcher/internal/agent"
+	"github.com/golaunch/golaunch/launcher/internal/link"
+	"github.com/golaunch/golaunch/launcher/internal/litter"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
-// Local runs the one agent as a child, which inherits stdin.
+// Local runs the one agent as a child. The launcher is its keeper, and so adopts
+// and may kill any orphan below it.
 type Local struct {
+	// Embedded gives the agent a keeper of its own, for a launcher whose process
+	// has other children.
+	Embedded bool
+
 	pid    int
 	socket *os.File
+	litter *litter.List
+}
+
+// Traits describes a child.
+func (l *Local) Traits() Traits {
+	return Traits{Name: "local", OnThisMachine: true, SharesStdin: !l.Embedded}
 }
 
 // Commands returns nothing: no other program is involved.
@@ -25,16 +39,13 @@ func (l *Local) Start(arrive func(Arrival)) error {
 	if err := l.fork(); err != nil {
 		return fmt.Errorf("cannot start the agent: %w", err)
 	}
-	arrive(Arrival{Conn: wire.NewConn(l.socket, l.socket)})
+	arrive(Arrival{Link: link.New(wire.NewConn(l.socket, l.socket), link.Carrier{})})
 	return nil
 }
 
 func (l *Local) fork() error {
 	self, err := os.Executable()
 	if err != nil {
-		return err
-	}
-	if err := proc.AdoptOrphans(); err != nil {
 		return err
 	}
 	ends, err := proc.SocketPair()
@@ -45,25 +56,45 @@ func (l *Local) fork() error {
 	_ = syscall.SetNonblock(ends[0], true)
 	_ = syscall.SetsockoptInt(ends[1], syscall.SOL_SOCKET, syscall.SO_SNDBUF, 1<<20)
 	l.socket = os.NewFile(uintptr(ends[0]), "agent")
-	l.pid, err = syscall.ForkExec(self, []string{self, agent.Flag, agent.Local}, &syscall.ProcAttr{
-		Env:   []string{proc.AgentThreads()}, // the locales' environment travels in a message
-		Files: proc.AgentFiles(0, uintptr(ends[1]), 2),
+	mode, files := agent.Embedded, []uintptr{uintptr(ends[1]), uintptr(ends[1]), 2}
+	if !l.Embedded {
+		if err := proc.AdoptOrphans(); err != nil {
+			return err
+		}
+		if l.litter, err = litter.New(); err != nil {
+			return err
+		}
+		mode, files = agent.Local, proc.AgentFiles(0, uintptr(ends[1]), 2, l.litter.Descriptor())
+	}
+	l.pid, err = syscall.ForkExec(self, []string{self, agent.Flag, mode}, &syscall.ProcAttr{
+		Env:   proc.AgentEnv(), // the locales' environment travels in a message
+		Files: files,
 		Sys:   proc.Detached(0),
 	})
 	return err
 }
 
-// Close reaps the agent. If it did not finish, its locales' descendants have
-// become this process's, and are killed.
-func (l *Local) Close(_ context.Context, clean bool) {
+// Close hangs up and reaps the child. What a killed agent leaves has become its
+// keeper's, and is ended too.
+func (l *Local) Close(ctx context.Context, clean bool) {
+	_ = l.socket.Close()
 	if l.pid == 0 {
 		return
 	}
-	// Nothing more is wanted of the agent, and a stopped one must not hold up the wait.
-	_ = syscall.Kill(l.pid, syscall.SIGKILL)
-	_, _ = syscall.Wait4(l.pid, nil, 0, nil)
-	if !clean {
-		proc.KillDescendants()
+	if l.Embedded {
+		_, _ = syscall.Wait4(l.pid, nil, 0, nil) // the keeper bounds its own wait
+		return
 	}
-	_ = l.socket.Close()
+	patience := 5 * time.Second // to give back what it holds for the job
+	if !clean {
+		patience = 0
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	spare := context.AfterFunc(ctx, func() { _ = syscall.Kill(l.pid, syscall.SIGKILL) })
+	_, _ = syscall.Wait4(l.pid, nil, 0, nil)
+	spare()
+	proc.KillDescendants()
+	l.litter.Remove()
+	l.litter.Close()
 }

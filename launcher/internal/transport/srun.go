@@ -20,6 +20,7 @@ import (
 
 	"github.com/golaunch/golaunch/launcher/internal/agent"
 	"github.com/golaunch/golaunch/launcher/internal/jobtls"
+	"github.com/golaunch/golaunch/launcher/internal/link"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -45,6 +46,9 @@ type Srun struct {
 func (s *Srun) command(port string) []string {
 	return slices.Concat(s.Command, []string{s.AgentPath, agent.Flag, agent.Slurm, port})
 }
+
+// Traits describes a Slurm step.
+func (*Srun) Traits() Traits { return Traits{Name: "slurm", UnderScheduler: true} }
 
 // Commands returns the srun line. The port is chosen at the launch.
 func (s *Srun) Commands() []string { return []string{shellquote.Join(s.command("PORT")...)} }
@@ -99,7 +103,7 @@ func (s *Srun) admit(socket *tls.Conn, arrive func(Arrival)) {
 		arrive(Arrival{Node: node, Err: err})
 		return
 	}
-	arrive(Arrival{Node: node, Conn: wire.NewConn(reader, socket)})
+	arrive(Arrival{Node: node, Link: link.New(wire.NewConn(reader, socket), link.Carrier{Socket: socket.NetConn()})})
 }
 
 func (s *Srun) register(node int, socket net.Conn) error {

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -16,6 +18,8 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/golaunch/golaunch/launcher/internal/agent"
+	"github.com/golaunch/golaunch/launcher/internal/link"
+	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -23,17 +27,18 @@ import (
 // agent's path is on the command line.
 type SSH struct {
 	Hosts     []string
-	Shell     []string // run as Shell HOST COMMAND; empty means OpenSSH
+	Shell     func(node int) []string // is run with the host and a command after it
 	AgentPath string
 	Timeout   time.Duration // for an agent to answer
 	Log       hclog.Logger
 
-	mu       sync.Mutex
-	closed   bool
-	sessions []*sshSession
+	mu     sync.Mutex
+	closed bool
+	logins []*login
 }
 
-type sshSession struct {
+// login is one run of the remote shell.
+type login struct {
 	*helper
 	in, out *os.File
 }
@@ -42,19 +47,18 @@ type sshSession struct {
 // their time-out.
 const maxHandshakes = 128
 
-func (s *SSH) command(host string) []string {
-	shell := s.Shell
-	if len(shell) == 0 {
-		shell = []string{"ssh", "-xT", "-oBatchMode=yes", "--"}
-	}
-	return append(slices.Clip(shell), host, shellquote.Join("exec", s.AgentPath, agent.Flag, agent.SSH))
+func (s *SSH) command(node int) []string {
+	return append(s.Shell(node), s.Hosts[node], shellquote.Join("exec", s.AgentPath, agent.Flag, agent.SSH))
 }
+
+// Traits describes a remote shell.
+func (*SSH) Traits() Traits { return Traits{Name: "ssh"} }
 
 // Commands returns one line for each host.
 func (s *SSH) Commands() []string {
 	lines := make([]string, len(s.Hosts))
-	for i, host := range s.Hosts {
-		lines[i] = shellquote.Join(s.command(host)...)
+	for node := range lines {
+		lines[node] = shellquote.Join(s.command(node)...)
 	}
 	return lines
 }
@@ -75,29 +79,54 @@ func (s *SSH) Start(arrive func(Arrival)) error {
 	return nil
 }
 
+// connect tries again while logins are dropped for their number, as sshd does at
+// random past ten, and so at once when they share a jump host.
 func (s *SSH) connect(node int) Arrival {
-	session, err := s.login(s.Hosts[node])
-	if err != nil {
-		return Arrival{Node: node, Err: err}
+	const tries, firstPause, longestPause = 10, 100 * time.Millisecond, 2 * time.Second
+	for try, pause := 1, firstPause; ; try, pause = try+1, min(2*pause, longestPause) {
+		arrival, dropped := s.tryToConnect(node)
+		if !dropped || try == tries {
+			return arrival
+		}
+		s.Log.Debug(s.Hosts[node] + ": the login was dropped; trying again")
+		time.Sleep(pause/2 + rand.N(pause))
 	}
-	reader := bufio.NewReader(session.out)
+}
+
+func (s *SSH) tryToConnect(node int) (arrival Arrival, dropped bool) {
+	l, err := s.startLogin(node)
+	if err != nil {
+		return Arrival{Node: node, Err: err}, false
+	}
+	reader := bufio.NewReader(l.out)
 	deadline := time.Now().Add(s.Timeout)
-	_ = session.out.SetReadDeadline(deadline)
+	_ = l.out.SetReadDeadline(deadline)
 	_, err = wire.AwaitGreeting(reader)
 	switch {
 	case err == nil:
-		_ = session.out.SetReadDeadline(time.Time{})
-		return Arrival{Node: node, Conn: wire.NewConn(reader, session.in), Postmortem: session.postmortem}
+		_ = l.out.SetReadDeadline(time.Time{})
+		return Arrival{Node: node, Link: link.New(wire.NewConn(reader, l.in), link.Carrier{Pipe: l.in}), Postmortem: l.postmortem}, false
 	case !errors.Is(err, wire.ErrNoGreeting):
 	case time.Now().After(deadline):
 		err = fmt.Errorf("%w within %v; check that ssh reaches it, or raise --node-timeout", err, s.Timeout)
 	default:
-		err = fmt.Errorf("%w (%s); check that ssh logs in without a prompt and that golaunch is at %s there, or give --agent-path", err, session.postmortem(), s.AgentPath)
+		said := l.postmortem()
+		dropped = wasDropped(said)
+		err = fmt.Errorf("%w (%s); check that ssh logs in without a prompt and that golaunch is at %s there, or give --agent-path", err, said, s.AgentPath)
+		_, _ = l.in.Close(), l.out.Close()
 	}
-	return Arrival{Node: node, Err: err}
+	return Arrival{Node: node, Err: err}, dropped
 }
 
-func (s *SSH) login(host string) (*sshSession, error) {
+// wasDropped reports whether OpenSSH's last words are of a server that hung up
+// before the handshake, and not of a jump host that cannot reach its target.
+func wasDropped(said string) bool {
+	says := func(phrase string) bool { return strings.Contains(said, phrase) }
+	return slices.ContainsFunc([]string{"exchange_identification", "Connection closed by", "Connection reset by"}, says) &&
+		!slices.ContainsFunc([]string{"open failed", "Permission denied", "verification failed", "Could not resolve", "connect to host"}, says)
+}
+
+func (s *SSH) startLogin(node int) (*login, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -113,16 +142,17 @@ func (s *SSH) login(host string) (*sshSession, error) {
 		return nil, errors.Join(err, in.Close())
 	}
 	defer stdout.Close()
-	words := s.command(host)
+	words := s.command(node)
 	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Stdin, cmd.Stdout = stdin, stdout
-	h, err := startHelper(cmd, syscall.SIGKILL, func(line string) { s.Log.Debug(host + ": " + line) })
+	h, err := startHelper(cmd, syscall.SIGKILL, func(line string) { s.Log.Debug(s.Hosts[node] + ": " + line) })
 	if err != nil {
 		return nil, errors.Join(err, in.Close(), out.Close())
 	}
-	session := &sshSession{helper: h, in: in, out: out}
-	s.sessions = append(s.sessions, session)
-	return session, nil
+	_, _ = in.WriteString(proc.LimitsLine(cmd.Process.Pid))
+	l := &login{helper: h, in: in, out: out}
+	s.logins = append(s.logins, l)
+	return l, nil
 }
 
 // Close hangs up, which makes the agents exit, and waits for ssh.
@@ -130,8 +160,8 @@ func (s *SSH) Close(ctx context.Context, clean bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
-	for _, session := range s.sessions {
-		_ = session.in.Close()
+	for _, l := range s.logins {
+		_ = l.in.Close()
 	}
 	patience := time.Second
 	if clean {
@@ -140,13 +170,13 @@ func (s *SSH) Close(ctx context.Context, clean bool) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for _, session := range s.sessions {
-		if !session.await(ctx) {
-			session.signal(syscall.SIGKILL)
+	for _, l := range s.logins {
+		if !l.await(ctx) {
+			l.signal(syscall.SIGKILL)
 		}
 	}
-	for _, session := range s.sessions {
-		<-session.ended
-		_ = session.out.Close()
+	for _, l := range s.logins {
+		<-l.ended
+		_ = l.out.Close()
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
+	"time"
 )
 
 const (
@@ -23,7 +25,7 @@ type Conn struct {
 	writer  io.Writer
 
 	mu      sync.Mutex
-	queue   []Frames
+	queue   []queued
 	flushed chan struct{} // non-nil while the queue is being written
 }
 
@@ -61,10 +63,22 @@ func setLength(frame []byte) {
 func (c *Conn) Send(messages ...Message) { c.SendFrames(Encode(messages...)) }
 
 // SendFrames is Send for messages that are already encoded.
-func (c *Conn) SendFrames(frames Frames) {
+func (c *Conn) SendFrames(frames Frames) { c.enqueue(queued{frames: frames}) }
+
+// SendLater is Send for a message that is costly to make. It keeps its place in
+// the order, but is made by the goroutine that writes.
+func (c *Conn) SendLater(build func() Message) { c.enqueue(queued{build: build}) }
+
+// queued is frames, or the way to make a message.
+type queued struct {
+	frames Frames
+	build  func() Message
+}
+
+func (c *Conn) enqueue(item queued) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.queue = append(c.queue, frames)
+	c.queue = append(c.queue, item)
 	if c.flushed == nil {
 		c.flushed = make(chan struct{})
 		go c.writeQueue()
@@ -93,27 +107,48 @@ func (c *Conn) Flushed() <-chan struct{} {
 }
 
 func (c *Conn) writeQueue() {
-	for frames := c.next(); frames != nil; frames = c.next() {
-		c.write(frames)
+	for item, more := c.next(); more; item, more = c.next() {
+		if item.build != nil {
+			item.frames = Encode(item.build())
+		}
+		c.write(item.frames)
 	}
 }
 
 // next takes the head of the queue, joined with small frames that follow it.
-func (c *Conn) next() Frames {
+func (c *Conn) next() (head queued, found bool) {
 	const joinLimit = 16 << 10
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.queue) == 0 {
 		close(c.flushed)
 		c.queue, c.flushed = nil, nil
-		return nil
+		return head, false
 	}
-	head := c.queue[0]
-	head = head[:len(head):len(head)] // it may be shared
-	for c.queue = c.queue[1:]; len(c.queue) > 0 && len(head)+len(c.queue[0]) <= joinLimit; c.queue = c.queue[1:] {
-		head = append(head, c.queue[0]...)
+	head, c.queue = c.queue[0], c.queue[1:]
+	head.frames = slices.Clip(head.frames) // it may be shared
+	for head.build == nil && len(c.queue) > 0 && c.queue[0].build == nil && len(head.frames)+len(c.queue[0].frames) <= joinLimit {
+		head.frames, c.queue = append(head.frames, c.queue[0].frames...), c.queue[1:]
 	}
-	return head
+	return head, true
+}
+
+// Hold waits until the queue is written, and then keeps the connection between
+// two frames until release is called. It fails if that is not so by the deadline.
+func (c *Conn) Hold(deadline time.Time) (release func(), held bool) {
+	for {
+		select {
+		case <-c.Flushed():
+			if c.writing.TryLock() {
+				return c.writing.Unlock, true
+			}
+		default:
+		}
+		if time.Now().After(deadline) {
+			return nil, false
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func (c *Conn) write(frames []byte) {

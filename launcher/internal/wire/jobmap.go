@@ -48,3 +48,33 @@ func (m *JobMap) NodeOf() []int {
 	}
 	return nodeOf
 }
+
+// PackedMap is a JobMap as it travels. Every agent gets one, so it must not grow
+// with the job.
+type PackedMap struct {
+	Name     string
+	Hosts    []HostRun
+	Rounds   []Round
+	Programs []int
+}
+
+// Pack packs the map.
+func (m *JobMap) Pack() PackedMap {
+	return PackedMap{Name: m.Name, Hosts: packHosts(m.Hosts), Rounds: m.Rounds, Programs: m.Programs}
+}
+
+// Unpack undoes Pack.
+func (m *PackedMap) Unpack() *JobMap {
+	return &JobMap{Name: m.Name, Hosts: unpackHosts(m.Hosts), Rounds: m.Rounds, Programs: m.Programs}
+}
+
+func (m *PackedMap) fields(c *codec) {
+	text(c, &m.Name)
+	list(c, &m.Hosts, hostRun)
+	list(c, &m.Rounds, func(c *codec, r *Round) {
+		number(c, &r.FirstNode)
+		number(c, &r.Nodes)
+		number(c, &r.Each)
+	})
+	list(c, &m.Programs, number)
+}

@@ -6,48 +6,29 @@ import (
 	"errors"
 	"io"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
-
-func samples() []Message {
-	return []Message{
-		&Prepare{Args: []string{"a", "", "\xff"}, Env: []string{"A=b"}, Dir: "/", Probe: true, Describe: true, FindPort: true, Timeout: time.Second, Grace: 1},
-		&Ready{Host: "n1", Topology: "{}", Warnings: []string{"w"}, Port: 1},
-		&Start{Locales: []Locale{{CPUs: "0-3", Memory: []int{0, 1}, Env: []string{"A"}}}, FirstID: 1, JobSize: 2, JobName: "j", Mapping: "m", Window: 3, InheritStdin: true, Trace: true, ReportBound: true},
-		&Bound{Locale: 1, PID: 2, CPUs: "3", Memory: "m"},
-		&Chunk{Stream: Stderr, Locale: 1 << 19, Data: []byte("data")},
-		&Credit{Stream: Stdin, Bytes: 5},
-		&Signal{Signal: syscall.SIGUSR1},
-		&Terminate{Delay: 1, Grace: 2},
-		&Exited{Locale: 1, Status: 768},
-		&Failure{Locale: NoLocale, Code: 125, Text: "t"},
-		&Values{Pairs: []string{"k", "v"}},
-		&Barrier{Locale: 3},
-		&Ping{}, &Quiet{}, &Done{},
-	}
-}
 
 var sameMessage = cmp.Options{cmpopts.IgnoreUnexported(Chunk{}), cmpopts.EquateEmpty()}
 
 func TestEveryMessageArrivesInOrder(t *testing.T) {
 	r, w := io.Pipe()
 	conn := NewConn(r, w)
-	for _, m := range samples() {
-		conn.Send(m)
+	for i, m := range samples() {
+		if i%3 == 0 {
+			conn.SendLater(func() Message { return m })
+		} else {
+			conn.Send(m)
+		}
 	}
 	for _, want := range samples() {
 		got, err := conn.Receive()
 		if diff := cmp.Diff(want, got, sameMessage); err != nil || diff != "" {
 			t.Fatal(err, diff)
 		}
-	}
-	if newMessage(kind(len(samples())+1)) != nil {
-		t.Error("a kind of message has no sample")
 	}
 }
 

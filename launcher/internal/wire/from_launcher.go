@@ -1,0 +1,121 @@
+package wire
+
+import (
+	"syscall"
+	"time"
+)
+
+// Prepare asks an agent to check the programs and answer with Ready.
+type Prepare struct {
+	Programs []Program // empty in a dry run
+	Env      []string  // what every locale's environment starts from
+	Probe    bool      // send the node's topology
+	Describe bool      // with the names that only a report needs
+	Claim    string    // the order to claim the job's part of the node, if any
+	FindPort bool      // send a free TCP port
+	Timeout  time.Duration
+	Grace    time.Duration
+}
+
+// Program is a command that some of the locales run.
+type Program struct {
+	Args   []string
+	Dir    string // empty means the agent's own
+	Path   string // the PATH to search
+	Python bool   // a .py file that is not executable runs under python3
+}
+
+func (m *Prepare) fields(c *codec) kind {
+	list(c, &m.Programs, func(c *codec, p *Program) {
+		list(c, &p.Args, text)
+		text(c, &p.Dir)
+		text(c, &p.Path)
+		flag(c, &p.Python)
+	})
+	list(c, &m.Env, text)
+	flag(c, &m.Probe)
+	flag(c, &m.Describe)
+	text(c, &m.Claim)
+	flag(c, &m.FindPort)
+	number(c, &m.Timeout)
+	number(c, &m.Grace)
+	return kindPrepare
+}
+
+// Start begins an attempt. The agent answers each with one Quiet and one Done.
+type Start struct {
+	Job          PackedMap
+	Node         int
+	Env          []string // changes to Prepare's, for the whole node
+	Locales      []Locale
+	Last         bool // no attempt can follow this one
+	Window       int  // initial credit of each output stream
+	InheritStdin bool // locale 0 reads the agent's own stdin, not Chunks
+	PMI          bool // serve it
+	Trace        bool
+	ReportBound  bool
+}
+
+// Locale is how one process differs from the others on its node.
+type Locale struct {
+	ID      int
+	Program int      // index into the job's programs
+	Under   []string // a tool and its arguments, to go before the program
+	CPUs    string
+	Memory  []int    // NUMA nodes to bind to; empty leaves the policy alone
+	Env     []string // KEY=VALUE sets; a bare KEY removes
+}
+
+func (m *Start) fields(c *codec) kind {
+	m.Job.fields(c)
+	number(c, &m.Node)
+	list(c, &m.Env, text)
+	list(c, &m.Locales, func(c *codec, l *Locale) {
+		number(c, &l.ID)
+		number(c, &l.Program)
+		list(c, &l.Under, text)
+		text(c, &l.CPUs)
+		list(c, &l.Memory, number)
+		list(c, &l.Env, text)
+	})
+	flag(c, &m.Last)
+	number(c, &m.Window)
+	flag(c, &m.InheritStdin)
+	flag(c, &m.PMI)
+	flag(c, &m.Trace)
+	flag(c, &m.ReportBound)
+	return kindStart
+}
+
+// Forward has an agent pass USR1 or USR2 to its locales.
+type Forward struct{ Signal syscall.Signal }
+
+func (m *Forward) fields(c *codec) kind {
+	number(c, &m.Signal)
+	return kindForward
+}
+
+// Suspend has an agent stop its locales. The launcher is about to stop too.
+type Suspend struct{}
+
+func (*Suspend) fields(*codec) kind { return kindSuspend }
+
+// Resume undoes Suspend.
+type Resume struct{}
+
+func (*Resume) fields(*codec) kind { return kindResume }
+
+// Terminate has an agent send TERM, and KILL after Grace. A later one can only
+// hurry that.
+type Terminate struct {
+	Grace time.Duration
+	// Linger lets what exited locales left running, such as a tee, first finish
+	// its output.
+	Linger bool
+}
+
+func (m *Terminate) fields(c *codec) kind {
+	number(c, &m.Grace)
+	flag(c, &m.Linger)
+	return kindTerminate
+}

@@ -1,0 +1,110 @@
+package launcher
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/environ"
+	"github.com/golaunch/golaunch/launcher/internal/joblog"
+	"github.com/golaunch/golaunch/launcher/internal/localeenv"
+	"github.com/golaunch/golaunch/launcher/internal/site"
+	"github.com/golaunch/golaunch/launcher/internal/spec"
+	"github.com/golaunch/golaunch/partition"
+)
+
+// This file hands a Job's fields to the packages that act on them.
+
+func (j *Job) newLog() *joblog.Log {
+	return joblog.New(orElse(j.Stderr, os.Stderr), j.Verbose, j.Quiet)
+}
+
+// environment is what the locales start from.
+func (j *Job) environment() environ.List { return environ.List(os.Environ()).With(j.Env...) }
+
+func (j *Job) nodeTimeout() time.Duration { return cmp.Or(j.NodeTimeout, DefaultNodeTimeout) }
+
+func (j *Job) programs() []spec.Program {
+	if len(j.Programs) == 0 {
+		return []spec.Program{{Args: j.Args, Dir: j.Dir}}
+	}
+	programs := make([]spec.Program, len(j.Programs))
+	for i, p := range j.Programs {
+		programs[i] = spec.Program{Args: p.Args, Env: p.Env, Dir: cmp.Or(p.Dir, j.Dir), Locales: p.Locales}
+	}
+	return programs
+}
+
+// request places several programs as one count.
+func (j *Job) request() (request partition.Request, err error) {
+	if request = j.Request; len(j.Programs) == 0 {
+		return request, nil
+	}
+	if len(j.Args) > 0 || !request.Shape.IsZero() {
+		return request, errors.New("a job with Programs takes its commands and counts from them; leave Args and Request.Shape empty")
+	}
+	total := 0
+	for i, program := range j.Programs {
+		if program.Locales < 1 || program.Locales > partition.MaxLocales {
+			return request, fmt.Errorf("program %d has %d locales; give it from 1 to %d", i, program.Locales, partition.MaxLocales)
+		}
+		total += program.Locales
+	}
+	request.Shape, err = partition.ParseShape(strconv.Itoa(total))
+	return request, err
+}
+
+func (j *Job) siteOptions() (site.Options, error) {
+	request, err := j.request()
+	return site.Options{
+		Method: site.Method(j.Method), Env: j.environment(), Request: request, Topology: j.Topology,
+		Hosts: j.Hosts, Hostfile: j.Hostfile, RemoteShell: j.RemoteShell, Allocation: j.Allocation, SlurmOptions: j.SlurmOptions,
+	}, err
+}
+
+// purpose is what a job is resolved for.
+type purpose int
+
+const (
+	forCommand purpose = iota
+	forEmbedding
+	forDryRun
+	forWrap
+)
+
+// resolve works out all that can be known without the nodes, which must be closed.
+func (j *Job) resolve(why purpose, log *joblog.Log) (*spec.Settings, *spec.Nodes, error) {
+	options, err := j.siteOptions()
+	if err != nil {
+		return nil, nil, err
+	}
+	options.DryRun, options.IgnoreClaims = why == forDryRun, why == forWrap
+	nodes, err := spec.FindNodes(options, spec.Reach{AgentPath: j.AgentPath, NodeTimeout: j.nodeTimeout(), Embedded: why == forEmbedding, Log: log})
+	if err != nil {
+		return nil, nil, err
+	}
+	settings, err := j.settings(nodes)
+	if err != nil {
+		nodes.Close()
+		return nil, nil, err
+	}
+	return settings, nodes, nil
+}
+
+func (j *Job) settings(where *spec.Nodes) (*spec.Settings, error) {
+	if j.NodeTimeout < 0 || j.MaxRestarts < 0 {
+		return nil, errors.New("NodeTimeout and MaxRestarts cannot be negative")
+	}
+	settings := &spec.Settings{
+		Programs: j.programs(),
+		Variables: localeenv.Options{
+			Inherited: j.environment(), Given: j.Env,
+			Torch: j.Torch, Trace: j.TraceFile != "", GPUQueues: j.GPUQueues, MaxRestarts: j.MaxRestarts,
+		},
+		BindMemory: j.BindMemory, ReportBound: j.Verbose, Grace: j.Grace, NodeTimeout: j.nodeTimeout(),
+	}
+	return settings, settings.ResolveDirs(where.Transport.Traits().OnThisMachine)
+}
