@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/golaunch/golaunch/launcher"
-	"github.com/golaunch/golaunch/partition"
 )
 
 // command is the parsed command line. Its flag definitions are also the source
@@ -14,13 +13,14 @@ import (
 type command struct {
 	job launcher.Job
 
-	help, version, manual                   bool
+	help, fullHelp, version, manual         bool
 	dryRun, showTopology, batchScript, wrap bool
 	completion                              string
 
-	flags  *pflag.FlagSet
-	groups []group
-	given  []given
+	flags    *pflag.FlagSet
+	groups   []group
+	given    []given
+	defaults []string
 }
 
 type group struct {
@@ -37,6 +37,7 @@ type option struct {
 	choices     []string
 	scope       scope
 	common      bool // also listed by the short --help
+	forNewJob   bool // part of a request to Slurm for nodes
 }
 
 // scope says where else than in a plain launch a flag applies.
@@ -58,16 +59,9 @@ const localesFlag = "numLocales"
 
 func newCommand() *command {
 	c := &command{job: launcher.Job{Grace: 5 * time.Second}}
-	j, request := &c.job, &c.job.Request
+	j := &c.job
 	c.groups = []group{
-		{"Placement", []option{
-			{name: localesFlag, argument: "SHAPE", usage: "8 in all, 2x4 (nodes x each), 2x4numa or 2xgpu", set: parsed(&request.Shape, partition.ParseShape), common: true},
-			{name: "locales-per-node", argument: "L", usage: "cut each node into L partitions; 0 shares it", set: optionalCount(&request.PerNode), scope: anywhere, common: true},
-			{name: "oversubscribe", usage: "let every locale share its whole node", set: enable(&request.Oversubscribe), scope: anywhere, common: true},
-			{name: "core-kind", argument: "KIND", usage: "performance (default), efficiency or all", set: parsed(&request.CoreKind, partition.ParseCoreKind),
-				choices: []string{"performance", "efficiency", "all"}, scope: anywhere},
-			{name: "mem-bind", usage: "confine memory to the locale's NUMA domains", set: enable(&j.BindMemory), scope: anywhere},
-		}},
+		c.placementFlags(),
 		{"Looking first", []option{
 			{name: "dry-run", usage: "print the plan; start no locale", set: enable(&c.dryRun), scope: outerOnly, common: true},
 			{name: "show-topology", usage: "print the node", set: enable(&c.showTopology), scope: outerOnly, common: true},
@@ -86,7 +80,7 @@ func newCommand() *command {
 		{"Other nodes", []option{
 			oneOf("launcher", "NAME", "auto (default), local, ssh or slurm", outerOnly, func(name string) { j.Method = launcher.Method(name) }, "auto", "local", "ssh", "slurm"),
 			{name: "hosts", argument: "LIST", usage: "ssh to these, such as a,n[01-04]", set: hostList(&j.Hosts), common: true},
-			{name: "hostfile", argument: "FILE", usage: "ssh to these (default $PBS_NODEFILE)", set: text(&j.Hostfile), common: true},
+			{name: "hostfile", argument: "FILE", usage: "ssh to these (default: a PBS, LSF or SGE job's)", set: text(&j.Hostfile), common: true},
 			{name: "ssh", argument: "CMD", usage: "the remote shell, with its options", set: words(&j.RemoteShell)},
 			{name: "agent-path", argument: "FILE", usage: "golaunch's path on the nodes (default: as here)", set: text(&j.AgentPath)},
 		}},
@@ -102,7 +96,7 @@ func newCommand() *command {
 			{name: "generate-sbatch-script", usage: "print a job script; start nothing", set: enable(&c.batchScript), scope: outerOnly},
 		}},
 		{"About golaunch", []option{
-			{name: "help", short: "h", usage: "print this help", set: enable(&c.help), scope: anywhere},
+			{name: "help", short: "h", usage: "list the common flags; --help=all lists all", set: c.setHelp, scope: anywhere, common: true},
 			{name: "version", usage: "print the version", set: enable(&c.version), scope: anywhere},
 			oneOf("completion", "SHELL", "print completions for bash, zsh or fish", anywhere, func(shell string) { c.completion = shell }, "bash", "zsh", "fish"),
 			{name: "man", usage: "print the man page", set: enable(&c.manual), scope: anywhere},
@@ -113,7 +107,7 @@ func newCommand() *command {
 
 // slurmOption defines a flag that is passed on under Slurm's name for it.
 func (c *command) slurmOption(name, slurmName, argument, usage string) option {
-	return option{name: name, argument: argument, usage: usage, scope: outerOnly, set: func(value string) error {
+	return option{name: name, argument: argument, usage: usage, scope: outerOnly, forNewJob: true, set: func(value string) error {
 		c.job.Allocation = append(c.job.Allocation, "--"+slurmName+"="+value)
 		return nil
 	}}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -38,11 +39,32 @@ func (c *command) helpText() string {
 		fmt.Fprintf(&help, "  %-38s%s\n", example.term, example.meaning)
 	}
 	fmt.Fprintf(&help, "\nUsage: %s\n", synopsis)
+	line := func(o *option) { fmt.Fprintf(&help, "  %-26s  %s\n", o.heading(), o.usage) }
+	if !c.fullHelp {
+		help.WriteString("\nCommon flags:\n")
+		for _, o := range c.options() {
+			if o.common {
+				line(o)
+			}
+		}
+		return help.String()
+	}
 	for _, g := range c.groups {
 		fmt.Fprintf(&help, "\n%s:\n", g.title)
-		for _, o := range g.options {
-			fmt.Fprintf(&help, "  %-26s  %s\n", o.heading(), o.usage)
+		for i := range g.options {
+			line(&g.options[i])
 		}
 	}
+	fmt.Fprintf(&help, "\n%s holds default flags. The command line wins.\n", defaultsVariable)
 	return help.String()
+}
+
+func (c *command) setHelp(value string) error {
+	if c.fullHelp = strings.EqualFold(value, "all"); c.fullHelp {
+		value = "true"
+	}
+	if enable(&c.help)(value) != nil {
+		return errors.New("write --help, or --help=all")
+	}
+	return nil
 }

@@ -11,13 +11,14 @@ Output is merged by whole lines, stdin goes to locale 0, and the first failure e
 
 func localeVariables() []row {
 	return []row{
+		{"GOLAUNCH_FLAGS", "read by golaunch: default flags, split as a shell would; the command line wins"},
 		{"GOLAUNCH_LOCALE_ID, GOLAUNCH_NUM_LOCALES", "the locale's place in the job"},
 		{"GOLAUNCH_LOCAL_ID, GOLAUNCH_NUM_LOCAL", "its place on the node"},
 		{"GOLAUNCH_NODE_ID, GOLAUNCH_NUM_NODES", "the node's place in the job"},
 		{"GOLAUNCH_CPUS, GOLAUNCH_NUMA, GOLAUNCH_GPUS, GOLAUNCH_NIC", "its partition"},
 		{"GOLAUNCH_OVERSUBSCRIBED, GOLAUNCH_GPU_SHARERS", "whether it shares the node, and how many locales use its GPU"},
 		{"OMP_NUM_THREADS", "its cores, unless already set"},
-		{"CUDA_VISIBLE_DEVICES, ROCR_VISIBLE_DEVICES", "its GPUs; an inherited list limits what is handed out"},
+		{"CUDA_VISIBLE_DEVICES, ROCR_VISIBLE_DEVICES, ZE_AFFINITY_MASK", "its GPUs; an inherited list limits what is handed out"},
 		{"PMI_FD, PMI_RANK, PMI_SIZE", "PMI-1, for MPICH and its relatives"},
 	}
 }

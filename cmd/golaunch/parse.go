@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,33 +12,53 @@ import (
 )
 
 func (c *command) parse(args []string) error {
-	c.flags = pflag.NewFlagSet("golaunch", pflag.ContinueOnError)
-	c.flags.SetInterspersed(false)
-	c.flags.SetOutput(io.Discard)
-	var refusal error
-	for _, o := range c.options() {
-		set := func(value string) error {
-			c.given = append(c.given, given{o, value})
-			refusal = o.apply(value)
-			return refusal
-		}
-		if o.argument == "" {
-			c.flags.BoolFuncP(o.name, o.short, o.usage, set)
-		} else {
-			c.flags.FuncP(o.name, o.short, o.usage, set)
-		}
-	}
-	args, err := c.normalise(args)
+	typed, program, err := c.scan(args)
 	if err != nil {
 		return err
 	}
-	if err := c.flags.Parse(args); refusal != nil {
-		return refusal
-	} else if err != nil {
-		return fmt.Errorf("%w; see --help", err)
+	c.job.Args = program
+	if err := c.applyDefaults(typed); err != nil {
+		return err
 	}
-	c.job.Args = c.flags.Args()
+	if err := c.applyAll(typed); err != nil {
+		return err
+	}
 	return c.checkTogether()
+}
+
+// scan splits arguments into flags, which it does not apply, and the program.
+func (c *command) scan(args []string) (flags []given, program []string, err error) {
+	c.flags = pflag.NewFlagSet("golaunch", pflag.ContinueOnError)
+	c.flags.SetInterspersed(false)
+	c.flags.SetOutput(io.Discard)
+	for _, o := range c.options() {
+		note := func(value string) error {
+			flags = append(flags, given{o, value})
+			return nil
+		}
+		if o.argument == "" {
+			c.flags.BoolFuncP(o.name, o.short, o.usage, note)
+		} else {
+			c.flags.FuncP(o.name, o.short, o.usage, note)
+		}
+	}
+	if args, err = c.normalise(args); err != nil {
+		return nil, nil, err
+	}
+	if err := c.flags.Parse(args); err != nil {
+		return nil, nil, fmt.Errorf("%w; see --help", err)
+	}
+	return flags, c.flags.Args(), nil
+}
+
+func (c *command) applyAll(flags []given) error {
+	for _, flag := range flags {
+		if err := flag.option.apply(flag.value); err != nil {
+			return err
+		}
+	}
+	c.given = append(c.given, flags...)
+	return nil
 }
 
 func (o *option) apply(value string) error {
@@ -61,13 +82,13 @@ func (c *command) normalise(args []string) ([]string, error) {
 				args[i] += "=" + strings.TrimPrefix(value, "=")
 			}
 		}
-		word, _, hasValue := strings.Cut(args[i], "=")
+		word, attached, hasValue := strings.Cut(args[i], "=")
 		if strings.Trim(word[1:], "vqh") == "" {
 			continue
 		}
 		flag := c.flags.Lookup(strings.TrimPrefix(word, "--"))
 		if flag == nil {
-			return nil, fmt.Errorf("unknown flag %.80q; %s", word, c.suggest(word))
+			return nil, fmt.Errorf("unknown flag %.80q; %s", word, c.suggest(word, cmp.Or(attached, strings.Join(args[i+1:min(i+2, len(args))], ""))))
 		}
 		if flag.NoOptDefVal == "" && !hasValue {
 			if i++; i == len(args) {
@@ -94,15 +115,20 @@ func (c *command) checkTogether() error {
 func (c *command) flagsForScript() []string {
 	var flags []string
 	for _, flag := range c.given {
-		switch {
-		case flag.option.scope == outerOnly:
-		case flag.option.argument != "":
-			flags = append(flags, flag.option.spelling(), flag.value)
-		case flag.value == "true":
-			flags = append(flags, flag.option.spelling())
-		default:
-			flags = append(flags, flag.option.spelling()+"="+flag.value)
+		if flag.option.scope != outerOnly {
+			flags = append(flags, flag.words()...)
 		}
 	}
 	return flags
+}
+
+// words returns the flag as arguments.
+func (g given) words() []string {
+	switch {
+	case g.option.argument != "":
+		return []string{g.option.spelling(), g.value}
+	case g.value == "true":
+		return []string{g.option.spelling()}
+	}
+	return []string{g.option.spelling() + "=" + g.value}
 }

@@ -89,7 +89,7 @@ func TestEveryFlagIsInTheManPageAndTheReference(t *testing.T) {
 	testenv.Need(t, "man")
 	manual := here.newJob(t).command("sh", "-c", "golaunch --man | MANWIDTH=200 LC_ALL=C man --warnings -l -").expect(0).stdout.String()
 	reference := string(must(os.ReadFile(filepath.Join(root, "docs/command.md")))(t))
-	for _, flag := range flagPattern.FindAllString(here.newJob(t).launch("--help").succeed(), -1) {
+	for _, flag := range flagPattern.FindAllString(here.newJob(t).launch("--help=all").succeed(), -1) {
 		if !strings.Contains(manual, flag) || !strings.Contains(reference, "`"+flag) {
 			t.Errorf("%s is missing from the man page or from docs/command.md", flag)
 		}
