@@ -13,6 +13,7 @@ import (
 
 	"github.com/golaunch/golaunch/launcher/internal/agent"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
+	"github.com/golaunch/golaunch/launcher/internal/terminal"
 	"github.com/golaunch/golaunch/partition"
 )
 
@@ -66,8 +67,26 @@ type Job struct {
 	Label bool
 	// OutputDir gets two files for each locale, in place of stdout and stderr.
 	OutputDir string
+	// Tee writes to stdout and stderr as well as to OutputDir.
+	Tee bool
+	// Timestamp puts the seconds since the start before each line and label.
+	Timestamp bool
+	// ShowOutput, unless empty, lists the locales whose stdout is shown, as in 0,4-7.
+	ShowOutput string
 	// TraceFile gets the timeline of the locales' runtime ranges.
 	TraceFile string
+
+	// Stacks adds the locales' stacks to an inspection.
+	Stacks bool
+	// Summary prints what each locale used, with advice, at the end.
+	Summary bool
+	// SummaryFile gets the same as JSON.
+	SummaryFile string
+	// Under runs some locales under a tool. An entry is like "0,2=perf record --".
+	Under []string
+	// Interactive, unless nil, is the locale that gets Stdin, through a terminal of
+	// its own. Stdin must then be an *os.File.
+	Interactive *int
 
 	// TimeLimit, unless zero, ends the job that long after its locales start.
 	TimeLimit time.Duration
@@ -118,6 +137,10 @@ type Program struct {
 // Agent runs this process as a node's agent, if the arguments that follow the
 // program's name ask for one.
 func Agent(args []string) (code int, wasAgent bool) {
+	if len(args) == 1 && args[0] == terminal.GuardFlag {
+		terminal.Guard()
+		return 0, true
+	}
 	if len(args) == 0 || args[0] != agent.Flag {
 		return 0, false
 	}

@@ -95,6 +95,9 @@ func (j *Job) start(ctx context.Context, config driver.Config, stdout, stderr io
 	if err := j.checkRunnable(); err != nil {
 		return nil, err
 	}
+	if _, isFile := config.Stdin.(*os.File); j.Interactive != nil && !isFile {
+		return nil, errors.New("an interactive locale needs a Stdin that is an *os.File; use a terminal or os.Pipe")
+	}
 	why := forEmbedding
 	if config.OwnsProcess {
 		why = forCommand

@@ -98,7 +98,12 @@ func (j *Job) settings(where *spec.Nodes) (*spec.Settings, error) {
 	if j.NodeTimeout < 0 || j.MaxRestarts < 0 {
 		return nil, errors.New("NodeTimeout and MaxRestarts cannot be negative")
 	}
+	watched, err := j.watchFlags().Read()
+	if err != nil {
+		return nil, err
+	}
 	settings := &spec.Settings{
+		Watch:    watched,
 		Programs: j.programs(),
 		Variables: localeenv.Options{
 			Inherited: j.environment(), Given: j.Env,

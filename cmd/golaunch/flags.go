@@ -16,6 +16,8 @@ type command struct {
 	help, fullHelp, version, manual         bool
 	dryRun, showTopology, batchScript, wrap bool
 	completion                              string
+	listLaunchers                           bool
+	inspectPID                              int
 
 	flags    *pflag.FlagSet
 	groups   []group
@@ -77,6 +79,7 @@ func newCommand() *command {
 		c.gpuFlags(),
 		c.outputFlags(),
 		c.endingFlags(),
+		c.watchFlags(),
 		{"Other nodes", []option{
 			oneOf("launcher", "NAME", "auto (default), local, ssh or slurm", outerOnly, func(name string) { j.Method = launcher.Method(name) }, "auto", "local", "ssh", "slurm"),
 			{name: "hosts", argument: "LIST", usage: "ssh to these, such as a,n[01-04]", set: hostList(&j.Hosts), common: true},

@@ -37,6 +37,10 @@ func run(args []string) int {
 		fmt.Print(c.manPage())
 	case c.completion != "":
 		fmt.Print(c.completionScript())
+	case c.listLaunchers:
+		return c.job.ListLaunchers()
+	case c.inspectPID != 0:
+		return c.job.Inspect(c.inspectPID)
 	case c.showTopology:
 		return c.job.ShowTopology()
 	case c.batchScript:

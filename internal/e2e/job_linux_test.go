@@ -189,8 +189,12 @@ func (j *job) expect(code int, phrases ...string) *job {
 	if slices.Index(phrases, outputCut) > 0 {
 		lines++
 	}
-	if count := strings.Count(stderr, "\n"); count != lines {
-		j.t.Errorf("stderr has %d lines: %.2000s", count, stderr)
+	messages := strings.Count(stderr, "\n")
+	if code == 124 { // an inspection follows
+		messages = strings.Count(stderr, "[ERROR]")
+	}
+	if messages != lines {
+		j.t.Errorf("stderr has %d lines: %.2000s", messages, stderr)
 	}
 	for _, phrase := range phrases {
 		if !strings.Contains(stderr, phrase) {

@@ -70,6 +70,29 @@ var streams = map[string]func(j *job){
 			}
 		}
 	},
+	"--tee writes files and the terminal": func(j *job) {
+		j.launch("-q", "-nl", "8", "--output-dir", "logs", "--tee", "worker", "lines")
+		expectWriters(j.t, j.succeed(), false)
+		var want bytes.Buffer
+		if lines.Write(&want, 7); !bytes.Equal(must(os.ReadFile(j.dir+"/logs/locale-7.out"))(j.t), want.Bytes()) {
+			j.t.Error("the file is not what the locale wrote")
+		}
+	},
+	"--show-output hides only stdout": func(j *job) {
+		j.shell(`echo out $ID; [ $ID != 1 ] || { seq 1000000; echo err >&2; }`, "--show-output", "0,2-3").expect(0, "err").expectLines("out 0", "out 2", "out 3")
+	},
+	"--timestamp comes before the label": func(j *job) {
+		got := j.shell(`[ $ID != 3 ] || { echo a; until [ -e $D/go ]; do sleep 0.02; done; sleep 1; echo b; }`, "--timestamp", "--label").start()
+		j.untilShown("a\n")
+		j.file("go", "")
+		var first, second float64
+		if _, err := fmt.Sscanf(got.succeed(), "%f 3: a\n%f 3: b\n", &first, &second); err != nil || second < first+1 {
+			j.t.Errorf("got %q", &j.stdout)
+		}
+	},
+	"--under wraps some locales": func(j *job) {
+		j.shell(`echo $ID $A$B`, "--under", "1,3=env 'A=x  $y'", "--under", "2-3=env B==").expect(0).expectLines("0", "1 x $y", "2 =", "3 x $y=")
+	},
 	"one trace of all locales": func(j *job) {
 		j.launch("-q", "-nl", "2", "--trace", "trace.json", "cholesky").succeed()
 		var trace struct {
@@ -157,7 +180,7 @@ func TestMemoryIsBoundedBehindAStalledReader(t *testing.T) {
 		if kilobytes*1024 > 64e6 {
 			t.Errorf("%s: launcher and agent took %d kB", writer, kilobytes)
 		}
-		j.signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM")
+		j.signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM", outputCut)
 	}
 }
 
@@ -186,4 +209,29 @@ func TestATraceWhoseReaderLeavesIsAnError(t *testing.T) {
 	testenv.Need(t, "bash")
 	j := here.newJob(t).command("bash", "-c", `golaunch -q -nl 2 --trace >(head -1 >/dev/null) sh -c 'yes {} >&4'`)
 	j.expect(141, "/dev/fd/", "its reader has closed it")
+}
+
+func TestASmallerRunNamesTheLargerOnesFiles(t *testing.T) {
+	j := here.newJob(t).command("sh", "-c", "golaunch -q -nl 4 --output-dir logs true && golaunch --oversubscribe -nl 2 --output-dir logs true")
+	j.succeed()
+	expectMatch(t, j.stderr.String(), `\[WARN\].*logs still holds the files of locales 2 to 3`)
+}
+
+func TestWatchFlagsAreChecked(t *testing.T) {
+	for flags, phrase := range map[string]string{
+		"--tee":                   "add --output-dir",
+		"--show-output 1-":        "such as 0,4-7",
+		"--show-output 0,4":       "--show-output names locale 4",
+		"--dry-run --under 9=env": "--under names locale 9",
+		"--under gdb":             "write IDS=CMD",
+		"--interactive 4":         "--interactive names locale 4",
+		"--stacks":                "--hang-timeout",
+		"--ps":                    "--ps runs no program",
+		"--max-restarts -1":       "whole number",
+		"--wrap --summary":        "does not go with --wrap",
+		"--inspect 1":             "--inspect runs no program",
+	} {
+		here.newJob(t).shell("echo ran", strings.Fields(flags)...).expect(2, phrase).expectLines("")
+	}
+	here.newJob(t).shell(idle, "--under", "2=no-such-tool").expect(127, "no-such-tool")
 }

@@ -17,7 +17,7 @@ import (
 
 // onTerminal starts the job on a new pseudo-terminal, whose screen goes to
 // j.stdout, and returns the keyboard.
-func onTerminal(j *job) io.Writer {
+func onTerminal(j *job) *os.File {
 	master := must(os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0))(j.t)
 	j.t.Cleanup(func() { _ = master.Close() })
 	check(j.t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))

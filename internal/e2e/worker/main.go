@@ -8,7 +8,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -33,6 +35,8 @@ func main() {
 		report(id, os.Args[1] != "report")
 	case "lines":
 		lines.Write(os.Stdout, id)
+	case "ask-socket":
+		askSocket(os.Args[2])
 	case "count-signals":
 		countSignals(id, os.Args[2])
 	}
@@ -86,6 +90,14 @@ func countSignals(id int, dir string) {
 			return
 		}
 	}
+}
+
+// askSocket sends an empty request to a Unix socket, and prints any answer.
+func askSocket(name string) {
+	conn, err := net.Dial("unix", name)
+	check(err)
+	fmt.Fprintln(conn, "{}")
+	_, _ = io.Copy(os.Stdout, conn)
 }
 
 // runGuest runs each line of /commands, frames its output, and powers off.

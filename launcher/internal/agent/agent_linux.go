@@ -11,6 +11,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/litter"
 	"github.com/golaunch/golaunch/launcher/internal/pollset"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
+	"github.com/golaunch/golaunch/launcher/internal/watch"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -30,7 +31,8 @@ type agent struct {
 	commands []proc.Command // by program
 	shared   shared
 
-	attempt *attempt // nil between attempts
+	attempt *attempt    // nil between attempts
+	watch   *watch.Node // the latest attempt's
 	// Children are reaped on a timer while locales are spawned, then on SIGCHLD.
 	reapDue    <-chan time.Time
 	childEnded chan os.Signal
@@ -143,6 +145,8 @@ func (a *agent) handle(message wire.Message) {
 		a.shared.addCredit(m)
 	case *wire.Chunk:
 		a.shared.stdin.put(m)
+	case wire.Watch:
+		a.handleWatch(m)
 	case wire.Bootstrap:
 		if a.attempt != nil && a.attempt.pmi != nil {
 			a.attempt.pmi.Handle(m)
@@ -161,6 +165,7 @@ func (a *agent) start(m *wire.Start) {
 		a.link.Send(&wire.Quiet{}, &wire.Done{})
 		return
 	}
+	a.watch = a.attempt.watch
 	if a.suspended {
 		a.attempt.suspend()
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
+	"github.com/golaunch/golaunch/launcher/internal/watch"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/topology"
 )
@@ -26,6 +27,7 @@ type attempt struct {
 
 	pumps []*pump        // by stream
 	pmi   *server.Server // nil if none is offered
+	watch *watch.Node
 
 	// These belong to the agent's goroutine.
 	spawning, paused, quiet bool
@@ -63,6 +65,9 @@ func newAttempt(s *shared, job *wire.Prepare, commands []proc.Command, plan *wir
 	}
 	if err := t.openServices(); err != nil {
 		return nil, proc.StartError(commands[0].Path, err)
+	}
+	if failure := t.startWatching(); failure != nil {
+		return nil, failure
 	}
 	return t, nil
 }
@@ -138,7 +143,7 @@ func (t *attempt) started(pid, local int) {
 // reap reports the locales that have ended, and whether any child is left.
 func (t *attempt) reap() (childrenLeft bool) {
 	var exits []wire.Message
-	childrenLeft = proc.Reap(func(pid int, status syscall.WaitStatus) {
+	childrenLeft = proc.ReapWith(t.watch.ReapOne, func(pid int, status syscall.WaitStatus) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if local, ok := t.running[pid]; ok {
@@ -158,6 +163,7 @@ func (t *attempt) reap() (childrenLeft bool) {
 // reaches the launcher before the exit that follows it.
 func (t *attempt) noteExit(pid, local int, status syscall.WaitStatus) *wire.Exited {
 	t.exited[pid] = local
+	t.watch.Exited(local, status)
 	return &wire.Exited{Locale: t.plan.Locales[local].ID, Status: status, Unfinalized: t.pmi != nil && t.pmi.Exited(local)}
 }
 
@@ -223,6 +229,7 @@ func (t *attempt) beQuiet(survivors string) {
 	}
 	go func() {
 		defer close(t.outputSent)
+		t.watch.Finish()
 		for _, p := range t.pumps {
 			<-p.done
 		}

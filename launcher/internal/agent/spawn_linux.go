@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -91,22 +92,22 @@ func (t *attempt) spawnOne(local int) *exit.Error {
 	if t.pmi != nil {
 		changes = slices.Concat(changes, t.pmi.Env())
 	}
+	// A group of its own keeps a script's `kill 0` to itself. With a terminal, it needs a session.
+	_, interactive := t.watch.Terminal(local)
+	system := &syscall.SysProcAttr{Setpgid: !interactive, Setsid: interactive, Setctty: interactive, Pdeathsig: syscall.SIGKILL}
+	env := t.env.With(changes...)
 
 	t.gate.RLock()
 	defer t.gate.RUnlock()
-	pid, err := syscall.ForkExec(command.Path, command.Args, &syscall.ProcAttr{
-		Dir:   t.programs[locale.Program].Dir,
-		Env:   t.env.With(changes...),
-		Files: child,
-		// A group of its own keeps a script's `kill 0` to itself.
-		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
-	})
+	forked := time.Now()
+	pid, err := syscall.ForkExec(command.Path, command.Args, &syscall.ProcAttr{Dir: t.programs[locale.Program].Dir, Env: env, Files: child, Sys: system})
 	if err != nil {
 		return proc.StartError(command.Path, err)
 	}
 	if t.plan.ReportBound {
 		t.reportBound(locale.ID, pid)
 	}
+	t.watch.Started(local, pid, forked, env)
 	t.started(pid, local)
 	return nil
 }
@@ -129,16 +130,25 @@ func (c *childFiles) close() {
 
 func (t *attempt) connect(local int, child *childFiles) error {
 	id := t.plan.Locales[local].ID
-	err := cmp.Or(child.add(t.openStdin(id)), child.add(t.pumps[wire.Stdout].open(id)), child.add(t.pumps[wire.Stderr].open(id)), child.add(t.openPMI(local)))
+	err := cmp.Or(t.connectStandardStreams(local, child), child.add(t.openPMI(local)))
 	if err == nil && t.plan.Trace {
 		err = child.add(t.pumps[wire.Trace].open(id))
 	}
 	return err
 }
 
+func (t *attempt) connectStandardStreams(local int, child *childFiles) error {
+	if terminal, interactive := t.watch.Terminal(local); interactive {
+		addTerminal := func() error { return child.add(unix.FcntlInt(uintptr(terminal), unix.F_DUPFD_CLOEXEC, 3)) }
+		return cmp.Or(addTerminal(), addTerminal(), addTerminal())
+	}
+	id := t.plan.Locales[local].ID
+	return cmp.Or(child.add(t.openStdin(id)), child.add(t.pumps[wire.Stdout].open(id)), child.add(t.pumps[wire.Stderr].open(id)))
+}
+
 func (t *attempt) openStdin(id int) (int, error) {
 	switch {
-	case id != 0:
+	case id != 0 || t.plan.Watch.Interactive:
 		return unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	case t.plan.InheritStdin:
 		return unix.FcntlInt(uintptr(unix.Stdin), unix.F_DUPFD_CLOEXEC, 3)

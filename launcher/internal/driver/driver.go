@@ -17,6 +17,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/spec"
 	"github.com/golaunch/golaunch/launcher/internal/supervise"
 	"github.com/golaunch/golaunch/launcher/internal/transport"
+	"github.com/golaunch/golaunch/launcher/internal/watch"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -52,9 +53,11 @@ type Driver struct {
 	output   atomic.Pointer[output.Output]
 	stdin    *wire.Window
 	signals  signalState
+	watch    *watch.Job
 
-	hostsMerged    bool // so the launch must start over
-	hurryTransport context.CancelFunc
+	hostsMerged      bool // so the launch must start over
+	hurryTransport   context.CancelFunc
+	cancelInspection context.CancelFunc // nil unless one has begun
 }
 
 // Start starts the agents. Run must follow.
@@ -64,7 +67,16 @@ func Start(config Config) (*Driver, error) {
 		Config: config, traits: traits, pulse: link.NewPulse(config.Settings.NodeTimeout, !traits.OnThisMachine),
 		events: make(chan func() supervise.Event, 64), over: make(chan struct{}), stdin: wire.NewWindow(wire.StdinWindow),
 	}
-	return d, d.startAgents()
+	watched := config.Settings.Watch
+	if config.Nodes.DryRun {
+		watched = new(watch.Settings)
+	}
+	d.watch = watch.NewJob(watched, config.Stdin, config.Log)
+	if err := d.startAgents(); err != nil {
+		d.watch.Close()
+		return nil, err
+	}
+	return d, nil
 }
 
 func (d *Driver) startAgents() error {
@@ -93,6 +105,7 @@ func (d *Driver) canPlanEarly() bool {
 func (d *Driver) Run(ctx context.Context) error {
 	defer d.stdin.Add(wire.StdinWindow) // wakes its sender, to see that the job is over
 	defer close(d.over)
+	defer d.watch.Close()
 	d.step(supervise.Begin{})
 	if d.OwnsProcess {
 		defer d.catchSignals()()
@@ -168,11 +181,11 @@ func (d *Driver) apply(effect supervise.Effect) {
 	case supervise.MeasureSilence:
 		go d.post(supervise.SilenceMeasured{For: d.output.Load().Silence()})
 	case supervise.Inspect:
-		go d.post(supervise.Inspected{})
+		d.inspect()
 	case supervise.Warn:
 		d.Log.Warn(e.Text)
 	case supervise.Report:
-		d.Log.Error(e.Text)
+		d.watch.ReportFailure(e.Locale, e.Text)
 	case supervise.EndAttempt:
 		d.output.Load().EndAttempt()
 	case supervise.FlushStreams:

@@ -9,7 +9,6 @@ import (
 
 	"github.com/mattn/go-isatty"
 
-	"github.com/golaunch/golaunch/launcher/internal/output"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/site"
 	"github.com/golaunch/golaunch/launcher/internal/spec"
@@ -37,7 +36,7 @@ func (d *Driver) plan(answers []*wire.Ready) {
 	}
 	options := d.Output
 	options.Locales, options.Host = planned.Plan.Locales, planned.HostOf
-	out, err := output.Open(options)
+	out, err := d.watch.Open(planned.Hosts, planned.Plan, options)
 	if err != nil {
 		d.post(supervise.Planned{Err: fmt.Errorf("%w; name a place that can be written", err)})
 		return
@@ -64,16 +63,16 @@ func (d *Driver) startAttempt(e supervise.Start) {
 	window := min(max(totalCredit/len(d.links), minCredit), maxCredit)
 	// Locales have no terminal, so only the launcher can read one.
 	inheritStdin := d.traits.SharesStdin && d.Stdin == os.Stdin && !isatty.IsTerminal(uintptr(syscall.Stdin))
-	attempt := d.spec.Attempt(e.Attempt)
+	attempt, watching := d.spec.Attempt(e.Attempt), d.beginWatching()
 	for node, l := range d.links {
 		l.SetWindow(window)
 		l.SendLater(func() wire.Message {
 			m := attempt.Start(node)
-			m.Last, m.Window, m.InheritStdin = e.Last, window, inheritStdin
+			m.Last, m.Window, m.InheritStdin, m.Watch = e.Last, window, inheritStdin, watching
 			return m
 		})
 	}
-	if e.Attempt == 0 && !inheritStdin {
+	if e.Attempt == 0 && !inheritStdin && !watching.Interactive {
 		go func(conn *wire.Conn) {
 			<-conn.Flushed() // chunks bypass the queue, and must not overtake Start
 			d.forwardStdin(wire.NewChunkWriter(conn, wire.Stdin, d.stdin))
@@ -91,8 +90,11 @@ func (d *Driver) outputFailures() <-chan error {
 func (d *Driver) flushStreams() {
 	d.flushing = true
 	out := d.output.Load()
+	if d.cancelInspection != nil {
+		d.cancelInspection()
+	}
 	go func() {
-		if out != nil {
+		if d.watch.LocalesEnded(); out != nil {
 			<-out.CloseStreams()
 		}
 		d.afterOutputFailures(supervise.StreamsFlushed{})
@@ -100,8 +102,9 @@ func (d *Driver) flushStreams() {
 }
 
 func (d *Driver) flushMessages() {
-	out := d.output.Load()
+	out, outcome := d.output.Load(), d.job.Outcome()
 	go func() {
+		d.summarize(outcome.Code())
 		if d.Log.Flush(); out != nil {
 			<-out.CloseMessages()
 		}

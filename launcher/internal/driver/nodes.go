@@ -40,6 +40,9 @@ func (d *Driver) listen(arrival transport.Arrival) {
 				out.Put(m, arrival.Link)
 			}
 			continue
+		case wire.Watch:
+			d.watch.Handle(arrival.Node, m)
+			continue
 		case *wire.Credit:
 			d.stdin.Add(m.Bytes)
 			continue

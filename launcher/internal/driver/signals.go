@@ -83,6 +83,8 @@ func (d *Driver) stopLauncher() {
 		if err != nil {
 			d.Log.Warn("nothing can ping the hosts while the job is stopped, so it will end after the node timeout: " + err.Error())
 		}
+		d.watch.Suspend()
+		defer d.watch.Resume()
 		proc.StopSelf(overtaken)
 	}()
 }

@@ -127,8 +127,6 @@ func (*directory) endAttempt() {}
 
 func (*directory) flush(time.Duration) (time.Duration, error) { return 0, nil }
 
-func (*directory) holding() bool { return false }
-
 // close checks each file, since NFS reports a full disk only then.
 func (d *directory) close() error {
 	var first error

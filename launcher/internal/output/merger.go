@@ -206,8 +206,6 @@ func inLocaleOrder(lines map[source]*unfinishedLine) []*unfinishedLine {
 	})
 }
 
-func (m *merger) holding() bool { return m.heldBytes > 0 }
-
 func (m *merger) close() error {
 	m.endSources()
 	return m.out.Flush()

@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/golaunch/golaunch/launcher/internal/wire"
@@ -125,15 +124,6 @@ func (o *Output) EndAttempt() {
 			s.put(item{})
 		}
 	}
-}
-
-// Unwritten reports whether any locale's bytes are still queued, or held as an
-// unfinished line. They are lost if the job ends now.
-func (o *Output) Unwritten() bool {
-	return slices.ContainsFunc(o.sinks, func(s *sink) bool {
-		progress := s.progress()
-		return progress.queued || progress.holding
-	})
 }
 
 // Silence is how long no locale has written to stdout or stderr, counted from

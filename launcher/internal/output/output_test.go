@@ -36,30 +36,28 @@ func (o *Output) finish() {
 	<-o.CloseMessages()
 }
 
-func TestAStalledStdoutLeavesBytesUnwrittenAndStderrFree(t *testing.T) {
+func TestAStalledStdoutIsNoSilenceAndLeavesStderrFree(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reader, stdout := io.Pipe()
 		var stderr bytes.Buffer
 		o := open(t, Options{Stdout: stdout, Stderr: &stderr, Locales: 2})
 		time.Sleep(time.Minute)
-		if o.Unwritten() || o.Silence() != time.Minute {
-			t.Errorf("before any output, unwritten is %v and the silence %v", o.Unwritten(), o.Silence())
+		if o.Silence() != time.Minute {
+			t.Errorf("before any output, the silence is %v", o.Silence())
 		}
 		o.say(wire.Stdout, 0, "line\nrest")
 		time.Sleep(time.Minute)
 		fmt.Fprintln(o, "message")
 		<-o.CloseMessages()
-		if !o.Unwritten() || o.Silence() != 0 || stderr.String() != "message\n" {
-			t.Errorf("while stalled, unwritten is %v, the silence %v and stderr %q", o.Unwritten(), o.Silence(), &stderr)
+		if o.Silence() != 0 || stderr.String() != "message\n" {
+			t.Errorf("while stalled, the silence is %v and stderr %q", o.Silence(), &stderr)
 		}
 		go func() { _, _ = io.Copy(io.Discard, reader) }()
 		time.Sleep(time.Second)
-		if age, _ := o.Age(0); !o.Unwritten() || o.Silence() != time.Second || age != 61*time.Second {
-			t.Errorf("with a line held, unwritten is %v, the silence %v and the age %v", o.Unwritten(), o.Silence(), age)
+		if age, _ := o.Age(0); o.Silence() != time.Second || age != 61*time.Second {
+			t.Errorf("with a line held, the silence is %v and the age %v", o.Silence(), age)
 		}
-		if <-o.CloseStreams(); o.Unwritten() {
-			t.Error("bytes are unwritten after the end")
-		}
+		<-o.CloseStreams()
 		_ = reader.Close()
 	})
 }

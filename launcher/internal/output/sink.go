@@ -30,8 +30,6 @@ type destination interface {
 	// flush runs whenever the queue is empty; idle is the total time for which
 	// it has been empty. A positive result asks for another call after that time.
 	flush(idle time.Duration) (again time.Duration, err error)
-	// holding reports whether flush has kept any bytes back.
-	holding() bool
 	close() error
 }
 
@@ -45,7 +43,6 @@ type item struct {
 // progress is how far a sink has got with the locales' bytes.
 type progress struct {
 	queued   bool          // some wait for the reader
-	holding  bool          // some wait for the rest of their line
 	caughtUp time.Duration // when queued last became false
 }
 
@@ -180,7 +177,6 @@ func (s *sink) flushAndWait(idle time.Duration) time.Duration {
 func (s *sink) noteFlushed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.state.holding = s.err == nil && s.to.holding()
 	if s.state.queued && len(s.queue) == 0 {
 		s.state.queued, s.state.caughtUp = false, s.now()
 	}

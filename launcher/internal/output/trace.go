@@ -57,9 +57,6 @@ func (t *timeline) write(from source, data []byte, _ time.Duration) error {
 
 func (t *timeline) endAttempt() { clear(t.unfinished) }
 
-// holding is false, since an unfinished event would not be written anyway.
-func (*timeline) holding() bool { return false }
-
 func (t *timeline) flush(time.Duration) (time.Duration, error) { return 0, t.out.Flush() }
 
 func (t *timeline) close() error {

@@ -144,9 +144,19 @@ func KillDescendants() {
 
 // Reap reports each child that has ended, and whether any child is left.
 func Reap(ended func(pid int, status syscall.WaitStatus)) (childrenLeft bool) {
+	return ReapWith(ReapOne, ended)
+}
+
+// ReapOne collects any one child that has ended. It returns 0 if none has.
+func ReapOne(status *syscall.WaitStatus) (pid int, err error) {
+	return syscall.Wait4(-1, status, syscall.WNOHANG, nil)
+}
+
+// ReapWith is Reap with a stand-in for ReapOne.
+func ReapWith(reapOne func(*syscall.WaitStatus) (int, error), ended func(pid int, status syscall.WaitStatus)) (childrenLeft bool) {
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		pid, err := reapOne(&status)
 		if pid <= 0 {
 			return err == nil
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/localeenv"
+	"github.com/golaunch/golaunch/launcher/internal/watch"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -20,6 +21,7 @@ type Settings struct {
 	// Variables is what each locale's environment is made from.
 	Variables  localeenv.Options
 	BindMemory bool
+	Watch      *watch.Settings
 	// ReportBound has the agents say where each locale really runs.
 	ReportBound        bool
 	Grace, NodeTimeout time.Duration

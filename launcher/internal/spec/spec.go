@@ -51,7 +51,7 @@ func Resolve(settings *Settings, where *Nodes) (*Spec, error) {
 	}
 	s.packedMap = s.jobMap.Pack()
 	s.Warnings = slices.Concat(warnings, s.variables.Warnings())
-	return s, s.checkRunnable()
+	return s, cmp.Or(settings.Watch.Check(plan.Locales), s.checkRunnable())
 }
 
 // dryRunName stands for the name that each attempt gets when it starts.
@@ -121,7 +121,7 @@ func (s *Spec) Start(node int) *wire.Start {
 	}
 	for local, id := range plan.IDs {
 		part := &plan.Partitions[local]
-		m.Locales[local] = wire.Locale{ID: id, Program: s.programOf(id), CPUs: part.CPUs.String(), Memory: s.Memory(part), Env: s.Environment(node, local)}
+		m.Locales[local] = wire.Locale{ID: id, Program: s.programOf(id), Under: s.Settings.Watch.Tools(id), CPUs: part.CPUs.String(), Memory: s.Memory(part), Env: s.Environment(node, local)}
 	}
 	return m
 }

@@ -72,8 +72,8 @@ func (m *Meter) Started(id, pid int, cpus topology.CPUSet, at time.Time) {
 	delete(m.early, pid)
 }
 
-// Wait4 reaps any one child that has ended, without blocking, and counts what it used.
-func (m *Meter) Wait4(status *syscall.WaitStatus) (pid int, err error) {
+// ReapOne is proc.ReapOne that also counts what the child used.
+func (m *Meter) ReapOne(status *syscall.WaitStatus) (pid int, err error) {
 	// Its group can be read only before it is reaped.
 	var info unix.Siginfo
 	if err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); err != nil {

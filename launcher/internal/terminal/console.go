@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/mattn/go-isatty"
 	"golang.org/x/sys/unix"
@@ -25,9 +26,10 @@ type Console struct {
 	credit chan struct{} // holds a token for each TerminalInput on its way
 	closed chan struct{}
 
-	mu       sync.Mutex
-	attached bool
-	restore  func() // non-nil while the terminal is raw
+	mu        sync.Mutex
+	attached  bool
+	suspended bool
+	restore   func() // non-nil while the terminal is raw
 }
 
 // NewConsole leaves stdin alone until Attach. send leads to the locale's agent.
@@ -70,23 +72,46 @@ func (c *Console) Attach() {
 }
 
 func (c *Console) takeTerminal() {
-	if c.restore != nil || !c.Typed() {
+	if c.restore != nil || !c.attached || c.suspended || c.isClosed() || !c.Typed() || c.inBackground() {
 		return
 	}
 	var err error
 	if c.restore, err = makeRaw(c.stdin); err != nil {
+		c.restore = func() {} // so as not to try again
 		c.warn(fmt.Errorf("the terminal stays in line mode, where Ctrl-C ends the job: %w", err))
 	}
+}
+
+// inBackground reports whether touching the terminal would stop the launcher.
+func (c *Console) inBackground() bool {
+	group, err := unix.IoctlGetInt(int(c.stdin.Fd()), unix.TIOCGPGRP)
+	return err == nil && group != unix.Getpgrp()
+}
+
+// awaitForeground reports whether the console is still open by then.
+func (c *Console) awaitForeground() bool {
+	const retry = 200 * time.Millisecond
+	for c.inBackground() {
+		select {
+		case <-c.closed:
+			return false
+		case <-time.After(retry):
+		}
+		c.mu.Lock()
+		c.takeTerminal()
+		c.mu.Unlock()
+	}
+	return true
 }
 
 func (c *Console) passInput(woken *os.File) {
 	defer woken.Close()
 	stdin, buffer := int(c.stdin.Fd()), make([]byte, maxPiece)
-	for {
+	for c.awaitForeground() {
 		ready := []unix.PollFd{{Fd: int32(stdin), Events: unix.POLLIN}, {Fd: int32(woken.Fd()), Events: unix.POLLIN}}
 		if _, err := unix.Poll(ready, -1); c.isClosed() {
 			return
-		} else if err != nil {
+		} else if err != nil || c.inBackground() {
 			continue
 		}
 		n, err := unix.Read(stdin, buffer)
@@ -133,7 +158,7 @@ func (c *Console) InputTaken() {
 func (c *Console) Suspend() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.restore != nil {
+	if c.suspended = true; c.restore != nil {
 		c.restore()
 		c.restore = nil
 	}
@@ -143,9 +168,8 @@ func (c *Console) Suspend() {
 func (c *Console) Resume() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.attached && !c.isClosed() {
-		c.takeTerminal()
-	}
+	c.suspended = false
+	c.takeTerminal()
 }
 
 // Close stops reading, and restores the terminal. It may be called again.

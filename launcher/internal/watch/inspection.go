@@ -52,6 +52,10 @@ func (j *Job) Inspect(ctx context.Context, stacks bool) (*inspect.Report, error)
 		j.mu.Unlock()
 		return nil, errors.New("it is still waiting for its nodes, and has started no locale")
 	}
+	if j.attempt.ended {
+		j.mu.Unlock()
+		return nil, errors.New("its locales have ended, and it is waiting for its output to be read")
+	}
 	j.serial++
 	l, send, request := j.layout, j.attempt.send, &wire.Inspect{Serial: j.serial, Stacks: stacks}
 	pending := &inspection{make(chan answer, 2*len(l.plan.Nodes))}

@@ -5,9 +5,12 @@ package watch
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"sync"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/golaunch/golaunch/launcher/internal/control"
 	"github.com/golaunch/golaunch/launcher/internal/output"
@@ -16,16 +19,11 @@ import (
 	"github.com/golaunch/golaunch/partition"
 )
 
-// Log takes golaunch's own one-line messages.
-type Log interface {
-	Warn(text string)
-	Error(text string)
-}
-
 // Job watches one job, through all of its attempts. Any goroutine may use it.
 type Job struct {
 	*Settings
-	log         Log
+	stdin       io.Reader
+	log         hclog.Logger
 	stopServing func()
 
 	mu          sync.Mutex
@@ -50,11 +48,13 @@ type attempt struct {
 	usages      map[int]*wire.Usage
 	postmortems map[int]*wire.Postmortem
 	console     *terminal.Console // nil unless a locale is interactive
+	ended       bool
 }
 
-// NewJob makes the job known to --ps. It does no I/O itself.
-func NewJob(settings *Settings, log Log) *Job {
-	j := &Job{Settings: settings, log: log, inspections: map[int]*inspection{}}
+// NewJob makes the job known to --ps. It does no I/O itself. With an
+// interactive locale, stdin must be an *os.File.
+func NewJob(settings *Settings, stdin io.Reader, log hclog.Logger) *Job {
+	j := &Job{Settings: settings, stdin: stdin, log: log, inspections: map[int]*inspection{}}
 	j.stopServing = control.Serve(j, func(err error) {
 		log.Warn(fmt.Sprintf("--ps and --inspect will not find this job: %v", err))
 	})
@@ -94,7 +94,7 @@ func (j *Job) Begin(send func(node int, messages ...wire.Message)) wire.Watching
 	watching := wire.Watching{Summary: j.wantsSummary()}
 	if j.Interactive != nil {
 		node := j.layout.nodeOf(*j.Interactive)
-		console := terminal.NewConsole(j.Stdin.(*os.File),
+		console := terminal.NewConsole(j.stdin.(*os.File),
 			func(messages ...wire.Message) { send(node, messages...) },
 			func(err error) { j.log.Warn("--interactive: " + err.Error()) })
 		j.attempt.console = console
@@ -161,6 +161,16 @@ func (j *Job) console() *terminal.Console {
 func (j *Job) closeConsole() {
 	if console := j.console(); console != nil {
 		console.Close()
+	}
+}
+
+// LocalesEnded says that no further attempt will run, and restores the user's terminal.
+func (j *Job) LocalesEnded() {
+	j.closeConsole()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.attempt != nil {
+		j.attempt.ended = true
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/launcher/internal/inspect"
+	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/summary"
 	"github.com/golaunch/golaunch/launcher/internal/terminal"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
@@ -88,13 +89,13 @@ func (n *Node) Started(local, pid int, at time.Time, env environ.List) {
 	n.locales[local] = locale{pid: pid, started: at, errorFile: env.Get(summary.ErrorFileVariable)}
 }
 
-// Wait4 reaps any one child that has ended, without blocking. The agent must
+// ReapOne stands in for proc.ReapOne. The agent must
 // reap in no other way, or the summary would miss that child.
-func (n *Node) Wait4(status *syscall.WaitStatus) (pid int, err error) {
+func (n *Node) ReapOne(status *syscall.WaitStatus) (pid int, err error) {
 	if n.meter != nil {
-		return n.meter.Wait4(status)
+		return n.meter.ReapOne(status)
 	}
-	return syscall.Wait4(-1, status, syscall.WNOHANG, nil)
+	return proc.ReapOne(status)
 }
 
 // Exited must be called before the launcher is told of a locale's end.

@@ -3,8 +3,6 @@ package watch
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -19,7 +17,6 @@ type Flags struct {
 	ShowOutput     string   // IDS
 	Under          []string // each IDS=CMD
 	Interactive    *int
-	Stdin          io.Reader
 	Stacks         bool
 	Summary        bool
 	SummaryFile    string
@@ -42,9 +39,6 @@ func (f Flags) Read() (s *Settings, err error) {
 	s = &Settings{Flags: f}
 	if f.Tee && f.OutputDir == "" {
 		return nil, errors.New("--tee copies what goes to --output-dir; add --output-dir DIR, or drop --tee")
-	}
-	if _, isFile := f.Stdin.(*os.File); f.Interactive != nil && !isFile {
-		return nil, errors.New("an interactive locale needs a Stdin that is an *os.File; use a terminal or os.Pipe")
 	}
 	if f.ShowOutput != "" {
 		if s.shown, err = idlist.Parse(f.ShowOutput); err != nil {

@@ -54,6 +54,7 @@ type Start struct {
 	PMI          bool // serve it
 	Trace        bool
 	ReportBound  bool
+	Watch        Watching
 }
 
 // Locale is how one process differs from the others on its node.
@@ -84,6 +85,7 @@ func (m *Start) fields(c *codec) kind {
 	flag(c, &m.PMI)
 	flag(c, &m.Trace)
 	flag(c, &m.ReportBound)
+	watching(c, &m.Watch)
 	return kindStart
 }
 
