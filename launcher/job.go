@@ -51,13 +51,18 @@ type Job struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
-	// Request is the shape of the job. Unset fields default to SLURM_NTASKS and
-	// CHPL_RT_LOCALES_PER_NODE.
+	// Request is the shape of the job. Unset fields default to a Slurm job's tasks
+	// and CHPL_RT_LOCALES_PER_NODE.
 	Request partition.Request
 	// Topology is a source for topology.Load that stands in for every node.
 	Topology string
 	// BindMemory confines each locale to the memory of its NUMA domains.
 	BindMemory bool
+	// BindNIC makes UCX, libfabric and gloo use each locale's NIC.
+	BindNIC bool
+	// GPUIDs is how visible-device lists are written: "uuid" or "index". Empty
+	// means UUIDs where the GPUs have them.
+	GPUIDs string
 	// GPUQueues sets CUDA_DEVICE_MAX_CONNECTIONS, unless it is zero.
 	GPUQueues int
 	// Torch sets the variables of torch.distributed.
@@ -118,6 +123,8 @@ type Job struct {
 	JSON bool
 	// Verbose logs each step and binding. Quiet drops warnings.
 	Verbose, Quiet bool
+	// DefaultFlags is the flags that came from GOLAUNCH_FLAGS, for the log and the dry run.
+	DefaultFlags []string
 
 	running *running // set by Start
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/golaunch/golaunch/launcher/internal/environ"
@@ -81,6 +82,9 @@ func (j *Job) resolve(why purpose, log *joblog.Log) (*spec.Settings, *spec.Nodes
 	if err != nil {
 		return nil, nil, err
 	}
+	if len(j.DefaultFlags) > 0 {
+		log.Info("from GOLAUNCH_FLAGS: " + strings.Join(j.DefaultFlags, " "))
+	}
 	options.DryRun, options.IgnoreClaims = why == forDryRun, why == forWrap
 	nodes, err := spec.FindNodes(options, spec.Reach{AgentPath: j.AgentPath, NodeTimeout: j.nodeTimeout(), Embedded: why == forEmbedding, Log: log})
 	if err != nil {
@@ -102,11 +106,14 @@ func (j *Job) settings(where *spec.Nodes) (*spec.Settings, error) {
 	if err != nil {
 		return nil, err
 	}
+	if j.GPUIDs != "" && j.GPUIDs != localeenv.GPUsByUUID && j.GPUIDs != localeenv.GPUsByIndex {
+		return nil, fmt.Errorf("GPUIDs is %q; use uuid or index", j.GPUIDs)
+	}
 	settings := &spec.Settings{
 		Watch:    watched,
 		Programs: j.programs(),
 		Variables: localeenv.Options{
-			Inherited: j.environment(), Given: j.Env,
+			Inherited: j.environment(), Given: j.Env, BindNIC: j.BindNIC, GPUIDs: j.GPUIDs,
 			Torch: j.Torch, Trace: j.TraceFile != "", GPUQueues: j.GPUQueues, MaxRestarts: j.MaxRestarts,
 		},
 		BindMemory: j.BindMemory, ReportBound: j.Verbose, Grace: j.Grace, NodeTimeout: j.nodeTimeout(),

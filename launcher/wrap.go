@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -65,33 +66,79 @@ func (j *Job) wrap(log *joblog.Log) error {
 	return proc.StartError(command.Path, syscall.Exec(command.Path, command.Args, env))
 }
 
-// planRank plans this node for the outer launcher's ranks. A rank that is bound
-// already cannot see the node, and keeps what it has.
+// planRank plans this node for the outer launcher's ranks.
 func (j *Job) planRank(rank *outer.Rank, log *joblog.Log) (*spec.Spec, error) {
 	allowed, err := topology.AllowedCPUs()
 	if err != nil {
 		return nil, err
 	}
-	// The outer launcher's fullest node sets the size of a partition.
-	here, count := *j, rank.PerNode
+	if rank.SetsOneThread() {
+		if err := os.Unsetenv("OMP_NUM_THREADS"); err != nil {
+			return nil, err
+		}
+	}
+	if rank.Warning != "" && rank.ID == 0 {
+		log.Warn(rank.Warning)
+	}
+	here := *j
 	here.Method = Local
 	if rank.Narrowed(allowed) {
-		log.Warn(fmt.Sprintf("%s has already narrowed rank %d to CPUs %s, so it keeps those and all its GPUs; run %s with %s for golaunch's placement",
-			rank.Launcher, rank.ID, allowed, rank.Launcher, rank.Unbind))
-		count, here.Request.PerNode = 1, new(1)
-	}
-	if here.Request.Shape, err = partition.ParseShape(strconv.Itoa(count)); err != nil {
-		return nil, err
+		return here.planNarrowedRank(rank, allowed, log)
 	}
 	// A torchrun script picks its GPU by LOCAL_RANK.
-	here.Torch = j.Torch || rank.Launcher == "torchrun" && count > 1
-	settings, nodes, err := here.resolve(forWrap, log)
+	here.Torch = j.Torch || rank.Launcher == "torchrun" && rank.NumLocal > 1
+
+	// A node with fewer ranks than the fullest is cut like that one, if it is large enough.
+	if rank.NumLocal < rank.PerNode && j.Request.PerNode == nil && j.environment().Get("CHPL_RT_LOCALES_PER_NODE") == "" {
+		likeFullest := here
+		likeFullest.Request.PerNode = &rank.PerNode
+		if planned, err := likeFullest.planHere(rank.NumLocal, nil, log); err == nil {
+			return planned, nil
+		}
+	}
+	return here.planHere(rank.NumLocal, nil, log)
+}
+
+// planNarrowedRank plans a rank that is bound already. It cannot see the rest of
+// the node, so it divides only what it has.
+func (j *Job) planNarrowedRank(rank *outer.Rank, allowed topology.CPUSet, log *joblog.Log) (*spec.Spec, error) {
+	outcome := "keeps those and all its GPUs"
+	if j.Request.Partial() || j.Request.SMT == partition.SMTOff {
+		outcome = "is placed within those"
+	}
+	if j.Request.ReserveCores > 0 {
+		outcome += ", and --reserve-cores is ignored"
+	}
+	log.Warn(fmt.Sprintf("%s has already narrowed rank %d to CPUs %s, so it %s; run %s with %s for golaunch's placement",
+		rank.Launcher, rank.ID, allowed, outcome, rank.Launcher, rank.Unbind))
+	j.Request.PerNode, j.Request.ReserveCores = new(1), 0
+	if j.Request.GPUsPerLocale == nil {
+		return j.planHere(1, nil, log)
+	}
+	// Ranks that each chose their nearest GPUs could choose the same, so they go by rank.
+	each := *j.Request.GPUsPerLocale
+	return j.planHere(1, func(node *topology.Node) {
+		if len(node.GPUs) >= rank.NumLocal*each {
+			node.GPUs = node.GPUs[rank.LocalID*each:][:each]
+		}
+	}, log)
+}
+
+// planHere plans so many locales on this node, after narrow, unless it is nil, has changed it.
+func (j *Job) planHere(locales int, narrow func(*topology.Node), log *joblog.Log) (planned *spec.Spec, err error) {
+	if j.Request.Shape, err = partition.ParseShape(strconv.Itoa(locales)); err != nil {
+		return nil, err
+	}
+	settings, nodes, err := j.resolve(forWrap, log)
 	if err != nil {
 		return nil, err
 	}
 	defer nodes.Close()
 	if err := nodes.TakeSurvey(nil); err != nil {
 		return nil, err
+	}
+	if narrow != nil {
+		narrow(cmp.Or(nodes.TopologyOverride, nodes.Survey.Nodes[0]))
 	}
 	return spec.Resolve(settings, nodes)
 }

@@ -134,6 +134,7 @@ func visibleIntel(gpus []listed, builtIn bool, getenv lookupEnv) []listed {
 		})
 	}
 	selector, _ := getenv(syclSelector)
+	accepted, discarded := numberedDevices(selector)
 	var kept []listed
 	counted := map[int]int{} // the selector counts the devices that the mask leaves
 	for _, gpu := range gpus {
@@ -141,26 +142,32 @@ func visibleIntel(gpus []listed, builtIn bool, getenv lookupEnv) []listed {
 		if _, seen := counted[name.device]; !seen {
 			counted[name.device] = len(counted)
 		}
-		if name.device = counted[name.device]; name.selectedBy(selector) {
+		if name.device = counted[name.device]; (accepted == "" || name.inList(accepted)) && !name.inList(discarded) {
 			kept = append(kept, gpu)
 		}
 	}
 	return kept
 }
 
-// selectedBy applies the numbered Level Zero terms of a selector such as
-// "level_zero:0,1;!level_zero:1". Other terms choose a kind of device, not a GPU.
-func (n intelName) selectedBy(selector string) bool {
-	limited, named := false, false
+// NumbersIntelGPUs reports whether a ONEAPI_DEVICE_SELECTOR names Level Zero
+// devices by number, and so limits what [Node.Visible] returns.
+func NumbersIntelGPUs(selector string) bool {
+	accepted, discarded := numberedDevices(selector)
+	return accepted+discarded != ""
+}
+
+// numberedDevices returns the lists in a selector such as "level_zero:0,1;!level_zero:1".
+// Its other terms choose a kind of device, not a GPU.
+func numberedDevices(selector string) (accepted, discarded string) {
 	for term := range strings.SplitSeq(strings.ToLower(selector), ";") {
 		term, discards := strings.CutPrefix(strings.TrimSpace(term), "!")
 		switch backend, devices, _ := strings.Cut(term, ":"); {
 		case backend != "level_zero" && backend != "*", !strings.ContainsAny(devices, "0123456789"):
-		case discards && n.inList(devices):
-			return false
-		case !discards:
-			limited, named = true, named || n.inList(devices)
+		case discards:
+			discarded += devices + ","
+		default:
+			accepted += devices + ","
 		}
 	}
-	return named || !limited
+	return accepted, discarded
 }

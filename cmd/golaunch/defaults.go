@@ -28,7 +28,7 @@ func (c *command) applyDefaults(typed []given) error {
 		return fmt.Errorf("%s: %w", defaultsVariable, err)
 	}
 	for _, flag := range defaults {
-		c.defaults = append(c.defaults, shellquote.Join(flag.words()...))
+		c.job.DefaultFlags = append(c.job.DefaultFlags, shellquote.Join(flag.words()...))
 	}
 	return nil
 }

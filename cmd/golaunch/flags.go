@@ -19,10 +19,9 @@ type command struct {
 	listLaunchers                           bool
 	inspectPID                              int
 
-	flags    *pflag.FlagSet
-	groups   []group
-	given    []given
-	defaults []string
+	flags  *pflag.FlagSet
+	groups []group
+	given  []given
 }
 
 type group struct {

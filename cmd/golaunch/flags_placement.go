@@ -22,5 +22,7 @@ func (c *command) placementFlags() group {
 		{name: "core-kind", argument: "KIND", usage: "performance (default), efficiency or all", set: parsed(&request.CoreKind, partition.ParseCoreKind),
 			choices: []string{"performance", "efficiency", "all"}, scope: anywhere},
 		{name: "mem-bind", usage: "confine memory to the locale's NUMA domains", set: enable(&j.BindMemory), scope: anywhere},
+		{name: "bind-nic", usage: "make UCX, libfabric and gloo use the locale's NIC", set: enable(&j.BindNIC), scope: anywhere},
+		oneOf("gpu-ids", "FORM", "list visible GPUs by uuid (default) or index", anywhere, func(form string) { j.GPUIDs = form }, "uuid", "index"),
 	}}
 }

@@ -17,7 +17,8 @@ import (
 )
 
 // newCluster boots four nodes with Slurm and sshd, and returns its head node.
-func newCluster(t testing.TB) bed {
+// The settings are variables for boot.sh.
+func newCluster(t testing.TB, settings ...string) bed {
 	testenv.Need(t, "slurmd", "slurmctld", "srun", "munged", "sshd", "ssh", "ip", "nsenter", "unshare")
 	if os.Getuid() != 0 || runtime.NumCPU() < 2 {
 		testenv.Missing(t, "root and 2 CPUs, for a cluster in namespaces")
@@ -26,7 +27,7 @@ func newCluster(t testing.TB) bed {
 	check(t, os.Chmod(state, 0o755))
 	var log buffer
 	boot := exec.Command(filepath.Join(root, "testdata/cluster/boot.sh"), state)
-	boot.Env, boot.Stderr = []string{"PATH=" + os.Getenv("PATH")}, &log
+	boot.Env, boot.Stderr = append([]string{"PATH=" + os.Getenv("PATH"), "USR=" + os.Getenv("GOLAUNCH_TEST_USR")}, settings...), &log
 	boot.SysProcAttr = &syscall.SysProcAttr{
 		Setsid:     true,
 		Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,

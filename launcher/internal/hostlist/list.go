@@ -155,21 +155,3 @@ func (b *builder) finish(ifEmpty error) (*List, error) {
 	}
 	return &b.List, nil
 }
-
-// Parse returns the names in a list.
-func Parse(text string) ([]string, error) {
-	list, err := ParseList(text)
-	if err != nil {
-		return nil, err
-	}
-	return list.Names(), nil
-}
-
-// ReadFile returns the names in a hostfile.
-func ReadFile(path string) ([]string, error) {
-	list, err := ReadHostfile(path)
-	if err != nil {
-		return nil, err
-	}
-	return list.Names(), nil
-}

@@ -139,7 +139,8 @@ func (j *Job) placement(c *changes, who Identity, node *partition.NodePlan) {
 	if j.Torch {
 		visible = torchGPUs(node)
 	}
-	showGPUs(c, visible, node.Topology)
+	j.showGPUs(c, visible, node.Topology)
+	j.bindNIC(c, part.NIC)
 }
 
 func join[T any](items []T, text func(T) string) string {

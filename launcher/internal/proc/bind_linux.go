@@ -32,7 +32,7 @@ func (m *mask) set() topology.CPUSet {
 }
 
 // Bind pins the calling thread, which must be locked, to CPUs and to the memory
-// of any NUMA nodes. What it forks or execs inherits both.
+// of any NUMA nodes, or the nearest that have some. What it forks or execs inherits both.
 func Bind(cpus topology.CPUSet, nodes []int) error {
 	m := maskOf(cpus.List())
 	if _, _, errno := unix.RawSyscall(unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(*m), uintptr(unsafe.Pointer(m))); errno != 0 {
@@ -41,7 +41,7 @@ func Bind(cpus topology.CPUSet, nodes []int) error {
 	if len(nodes) == 0 {
 		return nil
 	}
-	m = maskOf(nodes)
+	m = maskOf(topology.NearestMemory(nodes))
 	if _, _, errno := unix.RawSyscall(unix.SYS_SET_MEMPOLICY, unix.MPOL_BIND, uintptr(unsafe.Pointer(m)), 8*unsafe.Sizeof(*m)); errno != 0 {
 		return fmt.Errorf("cannot bind memory to NUMA nodes %v: %w; run without --mem-bind", nodes, errno)
 	}

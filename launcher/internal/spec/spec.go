@@ -50,7 +50,7 @@ func Resolve(settings *Settings, where *Nodes) (*Spec, error) {
 		s.variables.MasterHost, s.variables.MasterPort = answers[0].Host, answers[0].Port
 	}
 	s.packedMap = s.jobMap.Pack()
-	s.Warnings = slices.Concat(warnings, s.variables.Warnings())
+	s.Warnings = slices.Concat(warnings, s.variables.Warnings(), s.variables.DeviceWarnings())
 	return s, cmp.Or(settings.Watch.Check(plan.Locales), s.checkRunnable())
 }
 
