@@ -15,6 +15,7 @@ const usage = `Usage: golaunch-bench COMMAND [flags]
   launch   time to launch /bin/true, beside mpiexec.hydra, mpirun and srun
   output   rate of merged output beside the same, and golaunch's memory and idle CPU
   restart  time to restart a job after a crash, beside torchrun
+  mpi      time from MPI_Init to exit, beside each MPI's own mpirun
   init     GPU start-up time of many processes at once
 
 Each command takes --help.
@@ -36,6 +37,8 @@ func run(args []string) int {
 		return versus.Restart(args[1:])
 	case versus.CrashCommand:
 		return versus.Crash(args[1:])
+	case "mpi":
+		return versus.MPI(args[1:])
 	case "init":
 		return gpuinit.Main(args[1:])
 	case versus.SpawnCommand:
@@ -46,6 +49,6 @@ func run(args []string) int {
 		fmt.Print(usage)
 		return 0
 	}
-	fmt.Fprintf(os.Stderr, "golaunch-bench: unknown command %q; use launch, output, restart or init\n", args[0])
+	fmt.Fprintf(os.Stderr, "golaunch-bench: unknown command %q; use launch, mpi, output, restart or init\n", args[0])
 	return 2
 }
