@@ -67,6 +67,10 @@ type Job struct {
 	GPUQueues int
 	// Torch sets the variables of torch.distributed.
 	Torch bool
+	// JAX sets the variables of jax.distributed. It does not go with Torch.
+	JAX bool
+	// NoPMI offers no PMI or PMIx, so that each copy of an MPI program runs alone.
+	NoPMI bool
 
 	// Label puts the locale's ID before each line.
 	Label bool

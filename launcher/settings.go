@@ -109,12 +109,15 @@ func (j *Job) settings(where *spec.Nodes) (*spec.Settings, error) {
 	if j.GPUIDs != "" && j.GPUIDs != localeenv.GPUsByUUID && j.GPUIDs != localeenv.GPUsByIndex {
 		return nil, fmt.Errorf("GPUIDs is %q; use uuid or index", j.GPUIDs)
 	}
+	if j.Torch && j.JAX {
+		return nil, errors.New("--torch and --jax show the GPUs in different ways; drop one of them")
+	}
 	settings := &spec.Settings{
 		Watch:    watched,
 		Programs: j.programs(),
 		Variables: localeenv.Options{
 			Inherited: j.environment(), Given: j.Env, BindNIC: j.BindNIC, GPUIDs: j.GPUIDs,
-			Torch: j.Torch, Trace: j.TraceFile != "", GPUQueues: j.GPUQueues, MaxRestarts: j.MaxRestarts,
+			Torch: j.Torch, JAX: j.JAX, NoPMI: j.NoPMI, Trace: j.TraceFile != "", GPUQueues: j.GPUQueues, MaxRestarts: j.MaxRestarts,
 		},
 		BindMemory: j.BindMemory, ReportBound: j.Verbose, Grace: j.Grace, NodeTimeout: j.nodeTimeout(),
 	}

@@ -23,6 +23,9 @@ func (c *command) parse(args []string) error {
 	if err := c.applyAll(typed); err != nil {
 		return err
 	}
+	if err := c.finishPrograms(); err != nil {
+		return err
+	}
 	return c.checkTogether()
 }
 

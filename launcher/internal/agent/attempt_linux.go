@@ -25,9 +25,10 @@ type attempt struct {
 	env      environ.List
 	plan     *wire.Start
 
-	pumps []*pump        // by stream
-	pmi   *server.Server // nil if none is offered
-	watch *watch.Node
+	ownDir func() (string, error) // makes the attempt's folder on first use
+	pumps  []*pump                // by stream
+	pmi    *server.Server         // nil if none is offered
+	watch  *watch.Node
 
 	// These belong to the agent's goroutine.
 	spawning, paused, quiet bool
@@ -54,6 +55,7 @@ func newAttempt(s *shared, job *wire.Prepare, commands []proc.Command, plan *wir
 		spawnResult: make(chan *wire.Failure, 1), spawnOver: make(chan struct{}), outputSent: make(chan struct{}), closed: make(chan struct{}),
 		running: map[int]int{}, exited: map[int]int{}, early: map[int]syscall.WaitStatus{},
 	}
+	t.ownDir = sync.OnceValues(t.makeTempDir)
 	for _, locale := range plan.Locales {
 		command, failure := commands[locale.Program], (*exit.Error)(nil)
 		if len(locale.Under) > 0 {
@@ -90,7 +92,7 @@ func (t *attempt) openServices() (err error) {
 	if t.plan.PMI {
 		t.pmi, err = server.Start(server.Config{
 			Job: t.plan.Job.Unpack(), Node: t.plan.Node, Locales: t.plan.Locales,
-			Topology: probeCores, TempDir: sync.OnceValues(t.makeTempDir), RemoveLater: t.litter.Add,
+			Topology: probeCores, TempDir: t.ownDir, RemoveLater: t.litter.Add,
 			Send: t.link.Send, Spawned: t.spawnOver,
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -91,6 +92,13 @@ func (t *attempt) spawnOne(local int) *exit.Error {
 	changes := locale.Env
 	if t.pmi != nil {
 		changes = slices.Concat(changes, t.pmi.Env())
+	}
+	if key := t.plan.FileVariable; key != "" {
+		dir, err := t.ownDir()
+		if err != nil {
+			return exit.Errorf(exit.Broken, "%v", err)
+		}
+		changes = append(slices.Clip(changes), key+"="+dir+"/locale-"+strconv.Itoa(locale.ID)+".json")
 	}
 	// A group of its own keeps a script's `kill 0` to itself. With a terminal, it needs a session.
 	_, interactive := t.watch.Terminal(local)

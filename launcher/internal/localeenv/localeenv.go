@@ -38,7 +38,6 @@ type Job struct {
 	Programs []Program
 	// DeviceLists is the user's limits on the GPUs of other hosts.
 	DeviceLists environ.List
-	Name        string // of the attempt
 	Attempt     int
 	Slurm       bool // the agents are a Slurm step
 	Wrapped     bool // another launcher runs the job, so only the partition is described
@@ -46,6 +45,8 @@ type Job struct {
 	// Node 0's own name, and a free port there.
 	MasterHost string
 	MasterPort int
+
+	jobWide
 }
 
 // Program is what one of the job's programs adds.
@@ -94,6 +95,9 @@ func (j *Job) Changes(who Identity, node *partition.NodePlan) []string {
 	}
 	if j.Torch {
 		j.torch(&c, who)
+	}
+	if j.JAX {
+		j.jax(&c, who)
 	}
 	return c
 }

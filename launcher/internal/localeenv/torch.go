@@ -1,29 +1,43 @@
 package localeenv
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/partition"
 	"github.com/golaunch/golaunch/topology"
 )
 
-// usualPort stands in where no node was asked for a free one, as in a dry run.
-const usualPort = 29500
-
+// torch sets what torchrun would.
 func (j *Job) torch(c *changes, who Identity) {
 	c.count("RANK", who.ID)
 	c.count("WORLD_SIZE", who.Locales)
 	c.count("LOCAL_RANK", who.LocalID)
 	c.count("LOCAL_WORLD_SIZE", who.NumLocal)
 	c.count("GROUP_RANK", who.Node)
-	master := j.MasterHost
-	if who.Nodes == 1 {
-		master = "127.0.0.1"
+	c.count("GROUP_WORLD_SIZE", who.Nodes)
+	c.count("ROLE_RANK", who.ID)
+	c.count("ROLE_WORLD_SIZE", who.Locales)
+	c.count("TORCHELASTIC_RESTART_COUNT", j.Attempt)
+	c.count("TORCHELASTIC_MAX_RESTARTS", j.MaxRestarts)
+	c.set("TORCHELASTIC_USE_AGENT_STORE", "False") // rank 0 serves the store itself
+	j.setUnlessGiven(c, who, "ROLE_NAME", "default")
+	j.setUnlessGiven(c, who, "TORCHELASTIC_RUN_ID", j.runID) // Lightning knows torchrun by it
+	j.setUnlessGiven(c, who, "MASTER_ADDR", j.leaderHost)
+	j.setUnlessGiven(c, who, "MASTER_PORT", j.leaderPort())
+	j.setDefault(c, who, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1")
+	j.setDefault(c, who, "PYTHONUNBUFFERED", "1")
+}
+
+// FileVariable returns the variable, if any, in which the agent must give each
+// locale the name of a file in the job's temporary folder.
+func (j *Job) FileVariable() string {
+	const key = "TORCHELASTIC_ERROR_FILE"
+	if j.Torch && environ.List(j.Given).Get(key) == "" {
+		return key
 	}
-	c.set("MASTER_ADDR", cmp.Or(j.Inherited.Get("GOLAUNCH_MASTER_ADDR"), master))
-	c.count("MASTER_PORT", cmp.Or(j.MasterPort, usualPort))
+	return ""
 }
 
 // torchGPUs returns the list whose entry i is locale i's GPU. CUDA refuses a
@@ -43,6 +57,9 @@ func torchGPUs(node *partition.NodePlan) []topology.GPU {
 
 // Warnings returns what the user should know about the variables.
 func (j *Job) Warnings() []string {
+	if j.JAX {
+		return j.jaxWarnings()
+	}
 	if !j.Torch {
 		return nil
 	}

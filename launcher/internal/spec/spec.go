@@ -41,7 +41,7 @@ func Resolve(settings *Settings, where *Nodes) (*Spec, error) {
 		}
 	}
 	s.jobMap = wire.JobMap{Hosts: s.Hosts, Rounds: wire.Rounds(s.NodeOf)}
-	s.variables = localeenv.Job{Options: settings.Variables, Plan: plan, Hosts: s.Hosts, DeviceLists: where.DeviceLists, Name: dryRunName, Slurm: where.Transport.Traits().UnderScheduler}
+	s.variables = localeenv.Job{Options: settings.Variables, Plan: plan, Hosts: s.Hosts, DeviceLists: where.DeviceLists, Slurm: where.Transport.Traits().UnderScheduler}
 	for _, program := range settings.Programs {
 		s.jobMap.Programs = append(s.jobMap.Programs, cmp.Or(program.Locales, plan.Locales))
 		s.variables.Programs = append(s.variables.Programs, localeenv.Program{Env: program.Env, Dir: program.Dir})
@@ -49,13 +49,11 @@ func Resolve(settings *Settings, where *Nodes) (*Spec, error) {
 	if s.variables.MasterHost = s.Hosts[0]; answers != nil {
 		s.variables.MasterHost, s.variables.MasterPort = answers[0].Host, answers[0].Port
 	}
+	s.variables.Prepare()
 	s.packedMap = s.jobMap.Pack()
 	s.Warnings = slices.Concat(warnings, s.variables.Warnings(), s.variables.DeviceWarnings())
 	return s, cmp.Or(settings.Watch.Check(plan.Locales), s.checkRunnable())
 }
-
-// dryRunName stands for the name that each attempt gets when it starts.
-const dryRunName = "golaunch-JOB"
 
 func (s *Spec) checkRunnable() error {
 	for node, answer := range s.answers {
@@ -77,7 +75,7 @@ func (s *Spec) HostOf(locale int) string { return s.Hosts[s.NodeOf[locale]] }
 func (s *Spec) Attempt(number int) *Spec {
 	attempt := *s
 	name := fmt.Sprintf("golaunch-%016x%08x", rand.Uint64(), rand.Uint32())
-	attempt.packedMap.Name, attempt.variables.Name, attempt.variables.Attempt = name, name, number
+	attempt.packedMap.Name, attempt.variables.Attempt = name, number
 	return &attempt
 }
 
@@ -114,7 +112,8 @@ func (s *Spec) Start(node int) *wire.Start {
 	plan := &s.Plan.Nodes[node]
 	m := &wire.Start{
 		Job: s.packedMap, Node: node, Locales: make([]wire.Locale, len(plan.IDs)),
-		PMI: !s.variables.NoPMI, Trace: s.variables.Trace, ReportBound: s.Settings.ReportBound,
+		FileVariable: s.variables.FileVariable(),
+		PMI:          !s.variables.NoPMI, Trace: s.variables.Trace, ReportBound: s.Settings.ReportBound,
 	}
 	if s.variables.Slurm {
 		m.Env = s.variables.FromSlurmStep(s.answers[node].Env)

@@ -48,10 +48,11 @@ type Start struct {
 	Node         int
 	Env          []string // changes to Prepare's, for the whole node
 	Locales      []Locale
-	Last         bool // no attempt can follow this one
-	Window       int  // initial credit of each output stream
-	InheritStdin bool // locale 0 reads the agent's own stdin, not Chunks
-	PMI          bool // serve it
+	Last         bool   // no attempt can follow this one
+	Window       int    // initial credit of each output stream
+	InheritStdin bool   // locale 0 reads the agent's own stdin, not Chunks
+	FileVariable string // if set, gives each locale a file name in the temporary folder
+	PMI          bool   // serve it
 	Trace        bool
 	ReportBound  bool
 	Watch        Watching
@@ -82,6 +83,7 @@ func (m *Start) fields(c *codec) kind {
 	flag(c, &m.Last)
 	number(c, &m.Window)
 	flag(c, &m.InheritStdin)
+	text(c, &m.FileVariable)
 	flag(c, &m.PMI)
 	flag(c, &m.Trace)
 	flag(c, &m.ReportBound)

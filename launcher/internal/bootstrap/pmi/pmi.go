@@ -33,11 +33,19 @@ func (s *Service) Waiting(locale int) string {
 	return ""
 }
 
+// Peer is how a session acts on its locale's descriptor.
+type Peer interface {
+	// Reply sends bytes to the process. It does not block, or keep the slice.
+	Reply([]byte)
+	// Abort ends the job with the code that the process gave.
+	Abort(code int, reason string)
+}
+
 // Session is the dialogue on one locale's descriptor. Several programs may use
 // it, one after the other.
 type Session struct {
 	*Service
-	peer    bootstrap.Peer
+	peer    Peer
 	locale  int
 	program int
 
@@ -48,7 +56,7 @@ type Session struct {
 }
 
 // NewSession returns the session of a locale that runs the job's given program.
-func (s *Service) NewSession(locale, program int, peer bootstrap.Peer) *Session {
+func (s *Service) NewSession(locale, program int, peer Peer) *Session {
 	return &Session{Service: s, peer: peer, locale: locale, program: program}
 }
 

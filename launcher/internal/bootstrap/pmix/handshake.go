@@ -11,9 +11,10 @@ import (
 //
 // PMIX_VERSION must be unset: told of any server after 3.1.4, some clients look
 // for their neighbours elsewhere, and silently find none.
-func Environment(hostName string, port int) []string {
+func Environment(namespace, hostName string, port int) []string {
 	return []string{
 		fmt.Sprintf("PMIX_SERVER_URI3=golaunch.0;tcp4://127.0.0.1:%d", port),
+		"PMIX_NAMESPACE=" + namespace,
 		"PMIX_HOSTNAME=" + hostName,
 		"PMIX_SECURITY_MODE=native",
 		"PMIX_GDS_MODULE=hash",

@@ -51,7 +51,10 @@ func (s *Service) Unfinalized(rank int) bool {
 
 // Peer is a connection whose owner is not known until its handshake.
 type Peer interface {
-	bootstrap.Peer
+	// Reply sends bytes to the process. It does not block, or keep the slice.
+	Reply([]byte)
+	// AbortOnExit ends the job with a code, once the process has said why.
+	AbortOnExit(code int)
 	// Identify tells whose the connection has proved to be.
 	Identify(locale int)
 	// Fail ends the job for a cause that is not the program's.
@@ -156,9 +159,9 @@ func (s *Session) dispatch(command int, r *reader, reply replier) error {
 	case commandJobInfo:
 		s.describeJob(reply)
 	case commandAbort:
-		// The library has printed its own message. Whoever it names, all end.
+		// The library prints its own message. Whoever it names, all end.
 		if code := r.one().int32(); r.err == nil {
-			s.peer.Abort(code, "")
+			s.peer.AbortOnExit(code)
 			reply(success.packed())
 		}
 	case commandCommit:

@@ -24,7 +24,7 @@ type testPeer struct {
 }
 
 func (p *testPeer) Reply(reply []byte)      { p.replies.Write(reply) }
-func (p *testPeer) Abort(int, string)       { p.failures = append(p.failures, "abort") }
+func (p *testPeer) AbortOnExit(int)         { p.failures = append(p.failures, "abort") }
 func (p *testPeer) Fail(_ int, text string) { p.failures = append(p.failures, text) }
 func (p *testPeer) Identify(locale int)     { p.locale = locale }
 func (p *testPeer) Closed() bool            { return p.closed }

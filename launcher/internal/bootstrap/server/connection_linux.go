@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,6 +26,8 @@ type connection struct {
 	locale int    // wire.NoLocale until it is known
 	codec  interface{ Feed([]byte) error }
 	closed bool
+
+	heldAbort func()
 
 	backlog []byte   // replies that the socket had no room for
 	writer  *os.File // set while a goroutine writes the backlog
@@ -71,6 +74,7 @@ func (c *connection) drain() {
 	for i := 0; i < maxReads && c.read(); i++ {
 		continue
 	}
+	c.releaseAbort()
 }
 
 // Reply sends bytes without blocking. If the process has gone they are dropped,
@@ -132,6 +136,30 @@ func (c *connection) Abort(code int, reason string) {
 	c.Fail(status, text)
 }
 
+// AbortOnExit is Abort, once the process has gone or has had a moment to go. Open
+// MPI 5 prints its reason only after the server's answer, and TERM would cut it off.
+func (c *connection) AbortOnExit(code int) {
+	const moment = 500 * time.Millisecond
+	if c.heldAbort == nil && !c.closed {
+		timer := time.AfterFunc(moment, func() {
+			c.server.mu.Lock()
+			defer c.server.mu.Unlock()
+			c.releaseAbort()
+		})
+		c.heldAbort = func() {
+			timer.Stop()
+			c.Abort(code, "")
+		}
+	}
+}
+
+func (c *connection) releaseAbort() {
+	if abort := c.heldAbort; abort != nil {
+		c.heldAbort = nil
+		abort()
+	}
+}
+
 // Fail ends the job, in the name of the connection's locale.
 func (c *connection) Fail(code int, text string) {
 	c.server.config.Send(&wire.Failure{Locale: c.locale, Code: code, Text: text})
@@ -156,6 +184,7 @@ func (c *connection) hangUp() {
 		return
 	}
 	c.closed, c.backlog = true, nil
+	c.releaseAbort()
 	if c.writer != nil {
 		_ = c.writer.Close()
 	}

@@ -43,7 +43,7 @@ func (s testServer) expectARankIsServed(t *testing.T) {
 	}
 	conn := s.dial(t)
 	_, _ = io.WriteString(conn, helloAndAbort("job"))
-	if _, err := io.ReadFull(conn, make([]byte, 8+24)); err != nil || len(s.failures) != 1 || (<-s.failures).Code != 9 {
+	if _, err := io.ReadFull(conn, make([]byte, 8+24)); err != nil || (<-s.failures).Code != 9 {
 		t.Fatal("the job's own rank was not served:", err)
 	}
 }

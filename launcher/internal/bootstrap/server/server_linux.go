@@ -35,6 +35,7 @@ type Config struct {
 type Server struct {
 	config  Config
 	ids     []int // of the node's locales
+	env     []string
 	set     *pollset.Set
 	running sync.WaitGroup
 
@@ -66,6 +67,7 @@ func Start(config Config) (*Server, error) {
 		set.Close()
 		return nil, fmt.Errorf("cannot open a PMIx port on 127.0.0.1: %w; --pmi none runs without one", err)
 	}
+	s.env = pmix.Environment(config.Job.Name, s.hostName(), s.listener.port)
 	s.running.Go(func() { set.Serve(s.serveReady) })
 	return s, nil
 }
@@ -104,7 +106,7 @@ func (s *Server) Open(local int) (fd int, err error) {
 }
 
 // Env returns the variables that only this node knows, for all its locales.
-func (s *Server) Env() []string { return pmix.Environment(s.hostName(), s.listener.port) }
+func (s *Server) Env() []string { return s.env }
 
 // Handle takes a message from the launcher.
 func (s *Server) Handle(m wire.Bootstrap) {
