@@ -1,76 +1,230 @@
 package e2e
 
 import (
+	"os"
 	"path/filepath"
-	"runtime"
+	"regexp"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/golaunch/golaunch/internal/testenv"
 )
 
-func TestMPICH(t *testing.T) {
-	testenv.Need(t, "mpicc.mpich")
-	program := filepath.Join(openDir(t), "job")
-	here.newJob(t).command("mpicc.mpich", "-o", program, filepath.Join(root, "testdata/mpi/job.c")).succeed()
-	expectAbort := func(t *testing.T, b bed) {
-		j := b.newJob(t).launch("-q", "-nl", "3", program, "abort", "17")
-		if code := j.wait(); code != 17 || !strings.Contains(j.stderr.String(), "locale 2") || len(j.processes()) > 0 {
-			t.Errorf("after MPI_Abort, the exit code is %d and %v are left: %s", code, j.processes(), &j.stderr)
+// forEachMPI runs a test with job.c, as built by each library.
+func forEachMPI(t *testing.T, test func(t *testing.T, m mpi, program string)) {
+	for _, m := range []mpi{openMPI4, openMPI5, mpich4, mpich5} {
+		t.Run(m.name, func(t *testing.T) { test(t, m, m.build(t)) })
+	}
+}
+
+// expectFailure is expect for a library that adds lines of its own.
+func expectFailure(j *job, code int, phrases ...string) {
+	j.t.Helper()
+	if got := j.wait(); got != code || len(j.processes()) > 0 {
+		j.t.Errorf("exit code %d, want %d; %v are left: %s", got, code, j.processes(), &j.stderr)
+	}
+	for _, phrase := range phrases {
+		if !strings.Contains(j.stderr.String(), phrase) {
+			j.t.Errorf("stderr lacks %q: %s", phrase, &j.stderr)
 		}
 	}
-	t.Run("local", func(t *testing.T) {
-		j := here.newJob(t).launch("-nl", "3", program)
+}
+
+func expectAbort(t *testing.T, b bed, program string) {
+	t.Helper()
+	expectFailure(b.newJob(t).launch("-q", "-nl", "3", program, "abort", "17"), 17, "locale 2", "MPI_A")
+}
+
+func expectParts(t *testing.T, b bed, program string) {
+	t.Helper()
+	j := b.newJob(t).launch("-q", "--mpmd", "-nl", "1", program, "part", ":", "-nl", "2", program, "part")
+	j.succeed()
+	j.expectLines("rank 0 of 3: part 0", "rank 1 of 3: part 1", "rank 2 of 3: part 1")
+}
+
+func TestMPIOnOneNode(t *testing.T) {
+	b := onLoopback
+	forEachMPI(t, func(t *testing.T, m mpi, program string) {
+		expectOneJob(t, b, program, "window")
+		expectAbort(t, b, program)
+		expectParts(t, b, program)
+		expectFailure(b.newJob(t).launch("-q", "-nl", "3", "--grace", "0.5", program, "desert"), 1, "locale 2")
+
+		j := b.newJob(t).launch("-q", "-nl", "2", "--pmi", "none", program)
 		j.succeed()
-		j.expectLines("rank 0: sum 6, 3 on this node", "rank 1: sum 6, 3 on this node", "rank 2: sum 6, 3 on this node")
-		expectAbort(t, here)
-	})
-	remoteBeds(t, func(t *testing.T, b bed) {
-		j := b.newJob(t).launch("-nl", "3", program)
-		j.succeed()
-		j.expectLines("rank 0: sum 6, 2 on this node", "rank 1: sum 6, 2 on this node", "rank 2: sum 6, 1 on this node")
-		expectAbort(t, b)
+		j.expectLines("rank 0: sum 1, 1 on this node", "rank 0: sum 1, 1 on this node")
+		if m.openMPI {
+			j = b.newJob(t).launch("-q", "-nl", "1", program, "spawn")
+			j.succeed()
+			j.expectLines("rank 0: spawn refused")
+		}
 	})
 }
 
-func TestWrap(t *testing.T) {
-	if runtime.NumCPU() < 2 {
-		testenv.Missing(t, "2 CPUs")
+func TestMPIOnTwoNodes(t *testing.T) {
+	beds := twoNodes(t, newCluster(t))
+	ssh, slurm := beds[0], beds[1]
+	forEachMPI(t, func(t *testing.T, m mpi, program string) {
+		expectOneJob(t, withOwnSharedMemory(t, ssh), program)
+		expectOneJob(t, slurm, program)
+		expectAbort(t, slurm, program)
+		expectParts(t, ssh, program)
+		if m.sessions {
+			expectOneJob(t, ssh, program, "sessions")
+		}
+		if m.openMPI { // each rank fetches the others' addresses when it needs them
+			expectOneJob(t, withOwnSharedMemory(t, slurm).withVariables("OMPI_MCA_pmix_base_async_modex=1", "OMPI_MCA_pmix_base_collect_data=0"), program)
+		}
+		j := withOwnSharedMemory(t, ssh).newJob(t).launch("-q", "-nl", "3", "--order", "cyclic", program)
+		j.succeed()
+		j.expectLines("rank 0: sum 6, 2 on this node", "rank 1: sum 6, 1 on this node", "rank 2: sum 6, 2 on this node")
+
+		j = slurm.newJob(t).launch("-q", "-nl", "2", "--pmi", "none", program)
+		j.succeed()
+		j.expectLines("rank 0: sum 1, 1 on this node", "rank 0: sum 1, 1 on this node")
+	})
+}
+
+func TestMPIAmongOtherLaunchers(t *testing.T) {
+	forEachMPI(t, func(t *testing.T, m mpi, program string) {
+		b := onLoopback.withVariables("OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
+			"OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe")
+		mpirun := m.command(t, "mpirun")
+		for _, command := range [][]string{
+			{"env", "golaunch", "-nl", "1", mpirun, "-n", "2", program},
+			{mpirun, "--bind-to", "none", "-n", "2", "golaunch", "--wrap", program},
+			{mpirun, "--bind-to", "none", "-n", "1", "golaunch", "-nl", "2", program},
+		} {
+			j := b.newJob(t).command(command...)
+			j.succeed()
+			j.expectLines("rank 0: sum 3, 2 on this node", "rank 1: sum 3, 2 on this node")
+		}
+	})
+	t.Run("srun inside a locale", func(t *testing.T) {
+		b := inAllocation(t, newCluster(t), "-N2", "--exclusive")
+		j := b.newJob(t).launch("-nl", "2x2", "sh", "-c", `[ $GOLAUNCH_LOCALE_ID != 0 ] || srun --overlap --mpi=pmi2 -N2 -n2 "$0"`, mpich4.build(t))
+		j.succeed()
+		j.expectLines("rank 0: sum 3, 1 on this node", "rank 1: sum 3, 1 on this node")
+	})
+}
+
+// everywhere runs a test on this machine, then on two nodes over each transport.
+func everywhere(t *testing.T, test func(*testing.T, bed)) {
+	t.Run("local", func(t *testing.T) { test(t, onLoopback) })
+	t.Run("cluster", func(t *testing.T) {
+		for _, b := range twoNodes(t, newCluster(t)) {
+			t.Run(b.name, func(t *testing.T) { test(t, b) })
+		}
+	})
+}
+
+func needFile(t *testing.T, pattern, from string) string {
+	t.Helper()
+	found, _ := filepath.Glob(pattern)
+	if len(found) == 0 {
+		testenv.Missing(t, from)
 	}
-	// expectWrapped runs two ranks, first unbound and then bound by the outer launcher.
-	expectWrapped := func(t *testing.T, b bed, outer, unbind, bind string) {
-		wrapped := func(binding string) *job {
-			return b.newJob(t).command(strings.Fields(outer + " " + binding + " golaunch --wrap worker brief-report")...)
+	return found[0]
+}
+
+func TestSlurmsPMI2Library(t *testing.T) {
+	needFile(t, "/usr/include/slurm/pmi2.h", "libpmi2-0-dev")
+	program := compileC(t, "gcc", "pmi2.c", "-lpmi2")
+	everywhere(t, func(t *testing.T, b bed) {
+		mapping, leader := "(vector,(0,1,2),(1,1,1))", "2"
+		if b.name == here.name {
+			mapping, leader = "(vector,(0,1,3))", "0"
 		}
-		j := wrapped(unbind)
-		got := reports(t, j.succeed())
-		if len(got) != 2 || strings.Contains(j.stderr.String(), "narrowed") || got[0].CPUs == got[1].CPUs {
-			t.Fatalf("placed at %s: %s", places(got), &j.stderr)
-		}
-		for id, r := range got {
-			if r.ID != id || r.CPUs != r.Env["GOLAUNCH_CPUS"] || r.Env["GOLAUNCH_NUM_LOCAL"] != "2" || r.Env["GOLAUNCH_OVERSUBSCRIBED"] != "0" {
-				t.Errorf("rank %d has CPUs %s and %v", id, r.CPUs, r.Env)
-			}
-		}
-		j = wrapped(bind)
-		if j.succeed(); !strings.Contains(j.stderr.String(), "narrowed") || !strings.Contains(j.stderr.String(), unbind) {
-			t.Errorf("under %s, stderr is: %s", bind, &j.stderr)
-		}
+		j := b.newJob(t).launch("-q", "-nl", "3", program)
+		j.expect(0).expectLines(
+			"rank 0 of 3: next 'a=1; b;', leader 0, between 2 and 1, "+mapping,
+			"rank 1 of 3: next 'a=2; b;', leader 0, between 0 and 2, "+mapping,
+			"rank 2 of 3: next 'a=0; b;', leader "+leader+", between 1 and 0, "+mapping)
+		b.newJob(t).launch("-q", "-nl", "3", program, "abort").expect(1, "locale 2", "out of cheese")
+	})
+}
+
+func TestThePMIxLibrary(t *testing.T) {
+	dir := filepath.Dir(needFile(t, "/usr/lib/*/pmix2/include", "libpmix-dev"))
+	program := compileC(t, "gcc", "pmix.c", "-I"+dir+"/include", "-L"+dir+"/lib", "-lpmix")
+	everywhere(t, func(t *testing.T, b bed) {
+		expectPMIx(t, b, program)
+		expectPMIx(t, b, "env", "LD_PRELOAD="+installed(t, openMPI5.conda)+"/lib/libpmix.so.2", program)
+	})
+}
+
+func expectPMIx(t *testing.T, b bed, command ...string) {
+	t.Helper()
+	peers := []string{"0,1", "0,1", "2"}
+	if b.name == here.name {
+		peers = []string{"0,1,2", "0,1,2", "0,1,2"}
 	}
-	t.Run("Hydra", func(t *testing.T) {
-		testenv.Need(t, "mpiexec.hydra")
-		expectWrapped(t, here, "mpiexec.hydra -n 2", "-bind-to none", "-bind-to core")
-	})
-	t.Run("Open MPI", func(t *testing.T) {
-		testenv.Need(t, "mpirun.openmpi")
-		expectWrapped(t, here, "mpirun.openmpi --allow-run-as-root -n 2", "--bind-to none", "--bind-to core")
-	})
-	t.Run("srun", func(t *testing.T) {
-		head := newCluster(t)
-		expectWrapped(t, head, "srun -N1 -n2", "--cpu-bind=none", "--cpu-bind=cores")
-		got := reports(t, head.newJob(t).command("salloc", "-N2", "--exclusive", "srun", "-n3", "--whole", "--cpu-bind=none", "golaunch", "--wrap", "worker", "brief-report").succeed())
-		if want := "n1:0 n1:1 n2:0"; places(got) != want {
-			t.Errorf("placed at %s, want %s", places(got), want)
+	var want []string
+	for id, locale := range planOf(t, b.newJob(t).launch("-nl", "3", "--dry-run", "--format", "json").succeed()).Locales {
+		next := strconv.Itoa((id + 1) % 3)
+		want = append(want, "rank "+strconv.Itoa(id)+": next has 10"+next+" and 20"+next+", peers "+peers[id]+", bound to "+locale.CPUs)
+	}
+	j := b.newJob(t)
+	j.launch(append(append([]string{"-q", "-nl", "3"}, command...), j.dir+"/left.file", j.dir+"/left.folder")...).expect(0).expectLines(want...)
+	if left, _ := filepath.Glob(j.dir + "/left.*"); left != nil {
+		t.Errorf("%v were registered for removal", left)
+	}
+}
+
+func TestLAMMPSMatchesMpirun(t *testing.T) {
+	testenv.Need(t, "lmp")
+	lammps := []string{"lmp", "-log", "none", "-nocite", "-in", filepath.Join(root, "testdata/mpi/melt.lammps")}
+	// The rows of energies, and the grid of ranks.
+	results := regexp.MustCompile(`(?m)^( +\d+( +-?\d+\.\d+)+ *|.* MPI processor grid)$`)
+	mpirun := []string{openMPI4.command(t, "mpirun"), "--allow-run-as-root", "--oversubscribe", "-n", "4"}
+	want := results.FindAllString(onLoopback.newJob(t).command(append(mpirun, lammps...)...).succeed(), -1)
+	if len(want) != 4 || strings.Count(want[0], "2") != 2 {
+		t.Fatalf("mpirun gave %q", want)
+	}
+	everywhere(t, func(t *testing.T, b bed) {
+		got := results.FindAllString(b.newJob(t).launch(append([]string{"-q", "-nl", "4"}, lammps...)...).succeed(), -1)
+		if strings.Join(got, "\n") != strings.Join(want, "\n") {
+			t.Errorf("got %q, and under mpirun %q", got, want)
 		}
 	})
+}
+
+func TestAKilledOpenMPIJobLeavesNoFiles(t *testing.T) {
+	for _, m := range []mpi{openMPI4, openMPI5} {
+		t.Run(m.name, func(t *testing.T) {
+			program := m.build(t)
+			t.Run("local", func(t *testing.T) {
+				expectNoFilesAfterKill(t, onLoopback, program, launcherRole)
+				expectNoFilesAfterKill(t, onLoopback, program, agentRole)
+			})
+			t.Run("ssh", func(t *testing.T) { expectNoFilesAfterKill(t, overSSH(newCluster(t), "n1"), program, agentRole) })
+		})
+	}
+}
+
+func expectNoFilesAfterKill(t *testing.T, b bed, program, role string) {
+	t.Helper()
+	temporary := openDir(t)
+	j := b.withVariables("TMPDIR="+temporary).newJob(t).launch("-q", "-nl", "2", program, "idle")
+	j.start().untilFiles("up.*", 2)
+
+	// The files that the ranks have mapped, as this process can reach them.
+	var segments []string
+	for _, p := range j.processes() {
+		maps, _ := os.ReadFile("/proc/" + strconv.Itoa(p.pid) + "/maps")
+		segments = append(segments, regexp.MustCompile(`(?m)/dev/shm/\S+$`).FindAllString(string(maps), -1)...)
+	}
+	left := func() string {
+		return b.newJob(t).command(append([]string{"sh", "-c", `ls -A "$0"; ls "$@" 2>/dev/null || true`, temporary}, segments...)...).succeed()
+	}
+	if before := left(); !strings.Contains(before, "/dev/shm/") || !strings.HasPrefix(before, "golaunch") {
+		t.Fatalf("the running job has only these files: %q", before)
+	}
+	j.signal(role, syscall.SIGKILL).wait()
+	j.untilGone()
+	if after := left(); after != "" {
+		t.Errorf("after KILL of the %s, these are left: %s", role, after)
+	}
 }
