@@ -98,9 +98,11 @@ func (j *Job) lose(node int, cause *exit.Error) {
 	if j.nodes.all[node].state != idle {
 		j.verdict.outputCut = true
 		j.attempt.settle(node, Lost)
-		if j.isEnding() && j.nodes.all[node].fault == nil && j.nodes.counts[lost] == 0 && !j.verdict.interrupted {
-			j.note(cause.Text, wire.NoLocale) // its output is lost with it
+		// Its output is lost with it, which is news unless it is why the job ends.
+		if blamed := j.verdict.cause == error(j.nodes.all[node].fault); j.isEnding() && !blamed && !j.verdict.toldOfLostNode {
+			j.note(cause.Text, wire.NoLocale)
 		}
+		j.verdict.toldOfLostNode = true
 	}
 	j.finish.unclean = true
 	j.nodeFailed(node, cause)

@@ -22,10 +22,11 @@ type verdict struct {
 	restartable bool  // the cause is one that a restart may cure
 	// interrupted says that the user or the time limit wants the job gone, so
 	// that it will not wait for a stalled reader.
-	interrupted bool
-	interrupts  int // SIGINTs
-	outputCut   bool
-	reports     []Report // not yet printed
+	interrupted    bool
+	interrupts     int // SIGINTs
+	outputCut      bool
+	toldOfLostNode bool     // one line is enough when many go together
+	reports        []Report // not yet printed
 }
 
 // Outcome is how a job has ended.
