@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
+	_ "github.com/golaunch/golaunch/cmd/golaunch/internal/plainquit" // no stack dump on an early QUIT
 	"github.com/golaunch/golaunch/launcher"
 )
 

@@ -51,8 +51,9 @@ var faults = map[string]func(j *job){
 		j.signal(launcherRole, syscall.SIGINT).expect(130, "SIGINT")
 	},
 	"keep going": func(j *job) {
-		j.shell(`if [ $ID = 1 ]; then echo $$ > $D/pid; all; exit 6; fi; all; while [ -e /proc/$(cat $D/pid) ]; do sleep 0.05; done; sleep 0.5; echo finished`, "--keep-going").
-			expect(6, "locale 1").expectLines("finished", "finished", "finished")
+		j.shell(`[ $ID = 1 ] && exit 6; until [ -e $D/go ]; do sleep 0.02; done; echo finished`, "--keep-going").start().untilReported("locale 1")
+		j.file("go", "")
+		j.expect(6, "locale 1").expectLines("finished", "finished", "finished")
 	},
 	"a background grandchild": func(j *job) { j.shell(`sleep 600 & echo $ID`).expect(0).expectLines("0", "1", "2", "3") },
 	"a setsid daemon": func(j *job) {

@@ -93,6 +93,10 @@ func (b bed) newJob(t testing.TB) *job {
 		for _, p := range j.processes() {
 			_ = syscall.Kill(p.pid, syscall.SIGKILL)
 		}
+		reports, _ := filepath.Glob(j.dir + "/race.*")
+		for _, report := range reports {
+			t.Errorf("%s", must(os.ReadFile(report))(t))
+		}
 	})
 	return j
 }
@@ -104,13 +108,23 @@ func (j *job) command(argv ...string) *job {
 	}
 	j.cmd = exec.Command(argv[0], argv[1:]...)
 	j.cmd.Env = append([]string{"PATH=" + j.dir + ":" + bin + ":" + os.Getenv("PATH"), "HOME=" + j.dir, "D=" + j.dir + "/"}, j.bed.env...)
+	if underRaceDetector {
+		j.cmd.Env = append(j.cmd.Env, j.raceOptions())
+	}
 	j.cmd.Dir, j.cmd.Stdout, j.cmd.Stderr = j.dir, &j.stdout, &j.stderr
 	j.cmd.WaitDelay = patience
 	return j
 }
 
+// raceOptions sends reports to files, since a remote agent's stderr is not shown.
+func (j *job) raceOptions() string { return "GORACE=atexit_sleep_ms=0 log_path=" + j.dir + "/race" }
+
 // launch prepares golaunch.
 func (j *job) launch(args ...string) *job {
+	if underRaceDetector && j.bed.name == "ssh" { // which passes no variables on
+		agent := j.file("raced", "#!/bin/sh\nexport '"+j.raceOptions()+"'; exec "+j.golaunch+` "$@"`)
+		args = append([]string{"--agent-path", agent}, args...)
+	}
 	return j.command(slices.Concat([]string{j.golaunch}, j.bed.flags, args)...)
 }
 

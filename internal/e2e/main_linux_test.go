@@ -13,6 +13,9 @@ import (
 // root is the repository, and bin holds what was built from it.
 var root, bin string
 
+// underRaceDetector builds golaunch, and so its agents, with -race.
+var underRaceDetector = os.Getenv("GOLAUNCH_TEST_RACE") != ""
+
 func TestMain(m *testing.M) {
 	// Under nohup, every job would inherit an ignored HUP.
 	if signal.Ignored(syscall.SIGHUP) {
@@ -41,6 +44,13 @@ func buildAndRun(m *testing.M) (code int, err error) {
 	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	if underRaceDetector {
+		build = exec.Command("go", "build", "-race", "-o", bin+"/", "./cmd/golaunch")
+		build.Dir = root
+		if out, err := build.CombinedOutput(); err != nil {
+			return 0, fmt.Errorf("go build -race: %w\n%s", err, out)
+		}
 	}
 	return m.Run(), nil
 }

@@ -85,9 +85,9 @@ func TestSrunMayNotRepeatALaunch(t *testing.T) {
 		t.Errorf("exit code %d, stdout %q: %s", code, &j.stdout, stderr)
 	}
 	for command, want := range map[string]int{
-		"srun golaunch --launcher local":       4,
-		"srun -N1 -n1 golaunch -nl 2x1":        2,
-		"golaunch -nl 2 golaunch --hosts n3":   2,
+		"srun golaunch --launcher local":     4,
+		"srun -N1 -n1 golaunch -nl 2x1":      2,
+		"golaunch -nl 2 golaunch --hosts n3": 2,
 	} {
 		if out := in.newJob(t).command(strings.Fields(command + " echo started")...).succeed(); strings.Count(out, "started") != want {
 			t.Errorf("%s printed %q", command, out)

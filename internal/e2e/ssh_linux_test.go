@@ -36,6 +36,22 @@ func TestSSH(t *testing.T) {
 		"a path with spaces and quotes": func(j *job) {
 			j.launch("--hosts", "n1", "--agent-path", j.file(`it's a "$(path)"`, "#!/bin/sh\nexec "+j.golaunch+` "$@"`), "hostname").expect(0).expectLines("n1")
 		},
+		"limits and the umask arrive": func(j *job) {
+			const show = `echo $(umask) $(ulimit -s) $(ulimit -Sn) $(ulimit -St)`
+			j.command("sh", "-c", `umask 077; ulimit -s unlimited; ulimit -Sn 777; ulimit -St 999; exec golaunch --hosts n1,n2 sh -c "$0"`, show)
+			j.expect(0).expectLines("0077 unlimited 777 999", "0077 unlimited 777 999")
+		},
+		"a lower hard limit there holds": func(j *job) {
+			agent := j.file("limited", "#!/bin/sh\nulimit -n 500; exec "+j.golaunch+` "$@"`)
+			j.command("sh", "-c", `ulimit -Sn 777; exec golaunch --hosts n1 --agent-path $0 sh -c 'ulimit -Sn'`, agent).expect(0).expectLines("500")
+		},
+		"a jump host that drops logins": func(j *job) {
+			j.bed.newJob(j.t).command("ssh", "n1", `/usr/sbin/sshd -f "$(dirname "$HOME")/sshd_config" -p 2222 -o MaxStartups=1`).succeed()
+			code := j.launch("-v", "--hosts", "n[1-4]", "--ssh", "ssh -oBatchMode=yes -J n1:2222", "hostname").wait()
+			if j.expectLines("n1", "n2", "n3", "n4"); code != 0 || !strings.Contains(j.stderr.String(), "trying again") {
+				j.t.Errorf("exit code %d: %s", code, &j.stderr)
+			}
+		},
 		"a missing golaunch": func(j *job) {
 			j.launch("--hosts", "n2", "--agent-path", "/absent", "true").expect(125, "host n2", "/absent", "not found", "--agent-path")
 		},

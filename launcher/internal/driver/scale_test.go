@@ -23,6 +23,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/site"
 	"github.com/golaunch/golaunch/launcher/internal/spec"
 	"github.com/golaunch/golaunch/launcher/internal/transport"
+	"github.com/golaunch/golaunch/launcher/internal/watch"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/partition"
 	"github.com/golaunch/golaunch/topology"
@@ -134,7 +135,7 @@ func (c *cluster) run(t testing.TB) {
 	nodes.Transport = c
 	d, err := Start(Config{
 		Nodes: nodes, Log: log, Output: output.Options{Stdout: io.Discard, Stderr: os.Stderr},
-		Settings: &spec.Settings{Programs: []spec.Program{{Args: []string{"app"}}}, NodeTimeout: defaultNodeTimeout},
+		Settings: &spec.Settings{Programs: []spec.Program{{Args: []string{"app"}}}, NodeTimeout: defaultNodeTimeout, Watch: new(watch.Settings)},
 	})
 	if err == nil {
 		err = d.Run(t.Context())
