@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/golaunch/golaunch/runtime/device"
 	"github.com/golaunch/golaunch/runtime/internal/backend"
 )
 
@@ -27,6 +28,9 @@ type stream struct {
 }
 
 func (s *stream) Handle() uintptr { return 0 }
+
+// Device implements backend.Owned.
+func (s *stream) Device() device.Device { return s.owner }
 
 func (s *stream) enqueue(op operation) error {
 	if err := s.owner.check(); err != nil {

@@ -16,10 +16,11 @@ import (
 )
 
 type allocation struct {
-	owner   *gpu
-	address C.handle
-	pinned  unsafe.Pointer // the same address, if Go can reach it
-	freed   atomic.Bool
+	owner    *gpu
+	address  C.handle
+	pinned   unsafe.Pointer // the same address, if Go can reach it
+	imported bool           // from another process
+	freed    atomic.Bool
 }
 
 type buffer struct {
@@ -48,6 +49,23 @@ func (g *gpu) AllocHost(bytes int) (device.Buffer, error) {
 		return nil, check(fmt.Sprintf("pinning %d bytes of host memory", bytes), code)
 	}
 	return &buffer{&allocation{owner: g, address: C.handle(uintptr(pinned)), pinned: pinned}, 0, bytes}, nil
+}
+
+// Export implements backend.Exporter.
+func (g *gpu) Export(b device.Buffer) (backend.MemoryHandle, error) {
+	var exported C.ipc_handle
+	err := check("exporting GPU memory", C.gl_cuIpcGetMemHandle(g.context(), &exported, C.handle(b.Handle()))) //nolint:gocritic // in code that cgo generates
+	return *(*backend.MemoryHandle)(unsafe.Pointer(&exported)), err
+}
+
+// Import implements backend.Exporter.
+func (g *gpu) Import(handle backend.MemoryHandle, bytes int) (device.Buffer, error) {
+	const enablePeerAccess = 1
+	var address C.handle
+	if code := C.gl_cuIpcOpenMemHandle_v2(g.context(), &address, *(*C.ipc_handle)(unsafe.Pointer(&handle)), enablePeerAccess); code != success {
+		return nil, check("mapping another process's GPU memory", code)
+	}
+	return &buffer{&allocation{owner: g, address: address, imported: true}, 0, bytes}, nil
 }
 
 func (g *gpu) checkBuffer(b device.Buffer) error {
@@ -81,6 +99,8 @@ func (a *allocation) Close() error {
 	switch {
 	case a.freed.Swap(true):
 		return nil
+	case a.imported:
+		return check("unmapping another process's GPU memory", C.gl_cuIpcCloseMemHandle(a.owner.context(), a.address))
 	case a.pinned != nil:
 		return check("freeing pinned memory", C.gl_cuMemFreeHost(a.owner.context(), a.pinned))
 	}

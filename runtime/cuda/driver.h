@@ -6,6 +6,9 @@
 #include <stdint.h>
 
 typedef uintptr_t handle;
+typedef struct {
+	unsigned char bytes[64];
+} ipc_handle;
 
 enum {
 	GL_CLOSED = -1,  // the context is 0
@@ -42,6 +45,9 @@ enum {
 	X(cuMemFree_v2, (handle address), (address)) \
 	X(cuMemHostAlloc, (void **address, size_t size, unsigned flags), (address, size, flags)) \
 	X(cuMemFreeHost, (void *address), (address)) \
+	X(cuIpcGetMemHandle, (ipc_handle *exported, handle address), (exported, address)) \
+	X(cuIpcOpenMemHandle_v2, (handle *address, ipc_handle exported, unsigned flags), (address, exported, flags)) \
+	X(cuIpcCloseMemHandle, (handle address), (address)) \
 	X(cuMemcpyAsync, (handle dst, handle src, size_t size, handle stream), (dst, src, size, stream)) \
 	X(cuModuleLoadDataEx, (handle *module, const void *image, unsigned n, int *options, handle *values), \
 	  (module, image, n, options, values)) \

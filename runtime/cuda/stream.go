@@ -54,6 +54,9 @@ func (s *stream) Handle() uintptr {
 	return uintptr(s.handle)
 }
 
+// Device implements backend.Owned.
+func (s *stream) Device() device.Device { return s.owner }
+
 // HostUses implements backend.HostWatcher.
 func (s *stream) HostUses() uint64 { return s.hostUses.Load() }
 

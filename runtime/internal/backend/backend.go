@@ -42,6 +42,22 @@ type HostWatcher interface {
 	HostUses() uint64
 }
 
+// Owned is a stream that knows its device.
+type Owned interface {
+	Device() device.Device
+}
+
+// Exporter is a device whose memory another process on the node can map.
+type Exporter interface {
+	// Export takes a whole buffer from Alloc, which must outlast its mappings.
+	Export(device.Buffer) (MemoryHandle, error)
+	// Import maps another process's buffer until the result is closed.
+	Import(handle MemoryHandle, bytes int) (device.Buffer, error)
+}
+
+// MemoryHandle names an exported buffer on its node.
+type MemoryHandle [64]byte
+
 // ErrCapturing refuses what a graph cannot hold.
 var ErrCapturing = errors.New("a stream that is recording a graph takes only launches and copies")
 
