@@ -66,7 +66,8 @@ func (f *Future) unblock(failure *taskError) bool {
 
 func (f *Future) unblockDependants() {
 	for dependant := range waiting(f.dependants.Swap(noMoreEdges)) {
-		if dependant.unblock(f.err) {
+		// Within one scheduler this is its manager, which has no need to tell itself of a follower.
+		if dependant.unblock(f.err) && (dependant.owner != f.owner || dependant.stage != inFlight) {
 			dependant.owner.hand(&dependant.owner.unblocked, dependant)
 		}
 	}

@@ -14,17 +14,39 @@ import (
 // What the device holds can be neither cancelled nor overtaken. A task is
 // therefore followed only as far as others of its name have proved short.
 const (
-	maxDepth = 32                     // tasks on a lane that a follower may be behind
-	horizon  = 500 * time.Microsecond // how long they may be expected to take
-	maxNames = 1024                   // for which a depth is remembered
+	maxDepth    = 32                     // tasks on a lane that a follower may be behind
+	horizon     = 500 * time.Microsecond // how long they may be expected to take
+	maxUnmarked = 8                      // tasks in a row that may share a marker
+	maxNames    = 1024                   // for which a depth is remembered
 )
 
 // following is a manager's state for that. The zero value follows nothing.
 type following struct {
 	device  backend.Orderer
-	queue   readyQueue     // tasks whose dependencies are all followable or over
-	depths  map[string]int // by the name of the task that is followed
+	queue   readyQueue // tasks whose dependencies are all followable or over
+	depths  map[string]*depth
+	recent  *depth // a lookup shows beside the cost of a launch
 	markers []backend.Marker
+}
+
+// depth is how many tasks may be on a lane when one of this name is followed.
+type depth struct {
+	name  string
+	tasks int
+}
+
+func (w *following) depthOf(name string) *depth {
+	if w.recent != nil && w.recent.name == name {
+		return w.recent
+	}
+	if w.recent = w.depths[name]; w.recent == nil {
+		if len(w.depths) == maxNames {
+			clear(w.depths)
+		}
+		w.recent = &depth{name: name}
+		w.depths[name] = w.recent
+	}
+	return w.recent
 }
 
 // learn takes the pace of the first count tasks of a lane, which have just ended.
@@ -32,20 +54,23 @@ func (w *following) learn(on *lane, count int) {
 	if w.device == nil || count == 0 {
 		return
 	}
-	if len(w.depths) > maxNames {
-		clear(w.depths)
-	}
 	each := max(time.Since(on.began)/time.Duration(count), 1)
 	limit := int(min(maxDepth, horizon/each))
 	for _, f := range on.flights[:count] {
-		if depth := w.depths[f.task.name]; depth != limit {
-			w.depths[f.task.name] = min(depth+1, limit)
-		}
+		d := w.depthOf(f.task.name)
+		d.tasks = min(d.tasks+1, limit)
 	}
 }
 
+// mayShareMarker reports whether the end of a task can be learnt together with
+// that of its follower on the same stream, as within a batch. A marker costs a
+// tenth of a launch.
+func (w *following) mayShareMarker(task, follower *Future) bool {
+	awaited := task.done.Load() != nil || task.dependants.Load().next.Load() != nil
+	return !awaited && task.name == follower.name && task.lane.unmarked < maxUnmarked && w.depthOf(task.name).tasks == maxDepth
+}
+
 // markEnd returns a marker that is reached no sooner than the end of a task.
-// Tasks of one batch have none between them.
 func (w *following) markEnd(task *Future) (backend.Marker, error) {
 	flights := task.lane.flights
 	last := len(flights) - 1
@@ -65,11 +90,11 @@ func (w *following) markEnd(task *Future) (backend.Marker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := task.lane.lease.Stream().Record(marker); err != nil {
+	if err := task.lane.stream.Record(marker); err != nil {
 		w.recycle(marker)
 		return nil, err
 	}
-	flights[last].end = marker
+	flights[last].end, task.lane.unmarked = marker, 0
 	return marker, nil
 }
 
@@ -138,10 +163,13 @@ func (m *manager) startFollower(f *Future) {
 		return
 	}
 	for _, dependency := range ahead {
+		if dependency.lane == on && m.following.mayShareMarker(dependency, f) {
+			continue
+		}
 		// On the follower's own stream, the marker tells of the dependency's end.
 		marker, err := m.following.markEnd(dependency)
 		if err == nil && dependency.lane != on {
-			err = on.lease.Stream().WaitFor(marker)
+			err = on.stream.WaitFor(marker)
 		}
 		if err != nil {
 			return
@@ -176,7 +204,7 @@ func (f *Future) dependenciesInFlight(ahead []*Future) ([]*Future, bool) {
 func (m *manager) laneBehind(f *Future, ahead []*Future) (on, full *lane) {
 	for _, dependency := range ahead {
 		behind := dependency.lane
-		if depth := m.following.depths[dependency.name]; depth == 0 {
+		if depth := m.following.depthOf(dependency.name).tasks; depth == 0 {
 			return nil, nil
 		} else if len(behind.flights) > depth {
 			return nil, behind
@@ -193,10 +221,9 @@ func (m *manager) laneBehind(f *Future, ahead []*Future) (on, full *lane) {
 }
 
 // retireMarked ends the tasks of one lane up to a marker that has been reached.
-// It asks about the middle one first, since each question costs as much as a
-// third of a launch.
+// It asks about a late one first, since each question costs a third of a launch.
 func (m *manager) retireMarked() bool {
-	if len(m.following.depths) == 0 {
+	if m.following.device == nil {
 		return false
 	}
 	for _, on := range m.busy {
@@ -204,11 +231,15 @@ func (m *manager) retireMarked() bool {
 		if first < 0 {
 			continue
 		}
-		last := len(on.flights) / 2
-		if end := on.flights[last].end; last <= first || end == nil || !end.Reached() {
-			if last = first; !on.flights[first].end.Reached() {
+		last := max(first, len(on.flights)*3/4)
+		for on.flights[last].end == nil {
+			last--
+		}
+		if !on.flights[last].end.Reached() {
+			if last == first || !on.flights[first].end.Reached() {
 				continue
 			}
+			last = first
 		}
 		m.land(on, last+1, nil)
 		on.dropFlights(last + 1)

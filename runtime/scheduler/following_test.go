@@ -66,16 +66,21 @@ func TestAForkAndItsJoinAreOrderedOnTheDevice(t *testing.T) {
 	})
 }
 
-func TestATaskEndsBeforeItsFollower(t *testing.T) {
-	onModelGPU(t, 8, func(g *modelGPU) {
-		g.prove("short")
-		first := g.submit("short", "first")
-		g.submit("long", "second", first)
-		g.holds("first", "second")
-		g.round(0)
-		g.endedWith(first, nil)
-		g.holds("second")
-	})
+func TestATaskEndsBeforeAFollowerOfAnotherNameOrIfAwaited(t *testing.T) {
+	for _, name := range []string{"long", "short"} {
+		onModelGPU(t, 8, func(g *modelGPU) {
+			g.prove("short")
+			first := g.submit("short", "first")
+			if name == "short" {
+				first.Done()
+			}
+			g.submit(name, "second", first)
+			g.holds("first", "second")
+			g.round(0)
+			g.endedWith(first, nil)
+			g.holds("second")
+		})
+	}
 }
 
 func TestWhatIsNotFollowed(t *testing.T) {

@@ -27,12 +27,16 @@ type kind struct {
 
 // lane is a leased stream and the tasks on it.
 type lane struct {
-	lease   streampool.Lease
-	urgent  bool
-	kind    kind // of the tasks that it takes in a batch
-	highest int  // priority among its flights
-	flights []flight
-	parked  []*Future // followers that wait for it to make room
+	lease    streampool.Lease
+	stream   device.Stream
+	watcher  backend.HostWatcher // the stream, if its tasks can be followed
+	notifier backend.Notifier    // the stream, if it need not be polled
+	urgent   bool
+	kind     kind // of the tasks that it takes in a batch
+	highest  int  // priority among its flights
+	flights  []flight
+	unmarked int       // flights since the last marker
+	parked   []*Future // followers that wait for it to make room
 
 	batch    int       // how many tasks it may take
 	began    time.Time // when it took the first, or a marked one ended
@@ -43,7 +47,7 @@ type lane struct {
 type flight struct {
 	task *Future
 	span trace.Range
-	end  backend.Marker // nil unless another task follows it
+	end  backend.Marker // nil unless a follower needs it
 }
 
 // lanes decides how many tasks may be in flight, and on which streams.
@@ -130,12 +134,14 @@ func (l *lanes) occupy(k kind, urgent bool) (*lane, error) {
 		if err != nil {
 			return nil, err
 		}
-		next = &lane{lease: lease, urgent: urgent}
+		next = &lane{lease: lease, stream: lease.Stream(), urgent: urgent}
+		next.watcher, _ = next.stream.(backend.HostWatcher)
+		next.notifier, _ = next.stream.(backend.Notifier)
 	}
 	if next.kind != k {
 		next.kind, next.batch = k, 1
 	}
-	next.highest, l.overflow = k.priority, false
+	next.highest, next.unmarked, l.overflow = k.priority, 0, false
 	if l.timed {
 		next.began, next.launches, next.slow = time.Now(), l.launches, false
 	}
@@ -147,7 +153,7 @@ func (l *lanes) occupy(k kind, urgent bool) (*lane, error) {
 // short tasks the first question, about the oldest, is the only one.
 func (l *lanes) finished() (*lane, error) {
 	for i, busy := range l.busy {
-		if idle, err := busy.lease.Stream().Idle(); idle {
+		if idle, err := busy.stream.Idle(); idle {
 			l.busy = slices.Delete(l.busy, i, i+1)
 			return busy, err
 		}

@@ -38,7 +38,7 @@ func newManager(s *Scheduler, options Options) *manager {
 	}
 	d := s.pool.Device()
 	if orderer, ok := d.(backend.Orderer); ok {
-		m.following, m.timed = following{device: orderer, depths: map[string]int{}}, true
+		m.following, m.timed = following{device: orderer, depths: map[string]*depth{}}, true
 	}
 	if d.Info().Kind == device.CPU {
 		m.cores = newCoreWatch(d.Info().Queues)
@@ -107,7 +107,8 @@ func (m *manager) admit() {
 // enqueue takes a task whose dependencies have all ended.
 func (m *manager) enqueue(f *Future) {
 	switch {
-	case f.stage == inFlight, f.stage == over:
+	case f.stage == over:
+	case f.stage == inFlight: // its last dependency was another scheduler's, whose word came late
 	case f.stage == landed:
 		m.conclude(f)
 	case f.run != nil && f.inherited.Load() == nil:
@@ -173,7 +174,8 @@ func (m *manager) launch(task *Future, on *lane) {
 	m.launches++
 	task.stage = inFlight
 	on.flights = append(on.flights, flight{task: task, span: trace.Start(cmp.Or(task.name, "task"))})
-	stream, returned := on.lease.Stream(), false
+	on.unmarked++
+	returned := false
 	defer func() {
 		if value := recover(); value != nil {
 			task.result = backend.Panicked(value)
@@ -181,19 +183,18 @@ func (m *manager) launch(task *Future, on *lane) {
 			task.result = backend.ErrGoexit
 			defer func() { go m.run() }() // this goroutine is lost
 		}
-		if notifier, ok := stream.(backend.Notifier); ok {
+		if on.notifier != nil {
 			m.notified = true
-			notifier.NotifyIdle(m.wake)
+			on.notifier.NotifyIdle(m.wake)
 		}
 	}()
-	watcher, watched := stream.(backend.HostWatcher)
 	var hostUses uint64
-	if watched {
-		hostUses = watcher.HostUses()
+	if on.watcher != nil {
+		hostUses = on.watcher.HostUses()
 	}
-	task.result = task.run(stream)
+	task.result = task.run(on.stream)
 	returned = true
-	if watched && task.result == nil && watcher.HostUses() == hostUses {
+	if on.watcher != nil && task.result == nil && on.watcher.HostUses() == hostUses {
 		task.lane = on
 		m.offerAll(task.dependants.Load())
 	}
