@@ -1,0 +1,109 @@
+package mps
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golaunch/golaunch/internal/contract"
+)
+
+// A process that finds no daemon, as when a wrapper has dropped its variables,
+// silently uses the GPU without one. What gives it away is in /proc: the driver
+// opens its memory device as it starts, which a client does only after it has
+// connected a sequenced-packet socket, and maps that device for a context.
+const memoryDevice = "nvidia-uvm"
+
+const (
+	closeLook  = 40 * time.Millisecond // a context lasts several times as long
+	casualLook = time.Second           // where opening the device cannot be watched
+	rareLook   = 10 * time.Second      // where it can, for a container's own copy of it
+)
+
+func (h *helper) watchForOutsiders(daemons []*daemon) {
+	opened := watchOpens("/dev/" + memoryDevice)
+	quietLook := casualLook
+	if opened != nil {
+		quietLook = rareLook
+	}
+	var before []int
+	for {
+		began := time.Now()
+		suspects := h.unconnected()
+		for _, pid := range suspects {
+			// One look may catch a client half way through closing its files.
+			if slices.Contains(before, pid) && hasContext(pid) && !isListed(daemons, pid) && hasContext(pid) {
+				h.alarm("%s uses the GPU outside MPS: %s and the folder that it names must reach it unchanged, also through any wrapper or container", describe(pid), contract.EnvMPSPipes)
+				return
+			}
+		}
+		time.Sleep(max(closeLook, 10*time.Since(began)))
+		if before = suspects; len(suspects) == 0 {
+			select {
+			case <-opened:
+			case <-time.After(quietLook):
+			}
+		}
+	}
+}
+
+// watchOpens returns nil if the file cannot be watched.
+func watchOpens(path string) <-chan struct{} {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return nil
+	}
+	events := os.NewFile(uintptr(fd), "inotify")
+	if _, err := unix.InotifyAddWatch(fd, path, unix.IN_OPEN); err != nil {
+		_ = events.Close()
+		return nil
+	}
+	opened := make(chan struct{}, 1)
+	go func() {
+		for buffer := make([]byte, 4096); ; opened <- struct{}{} {
+			if _, err := events.Read(buffer); err != nil {
+				return
+			}
+		}
+	}()
+	return opened
+}
+
+// unconnected lists the job's processes that have started CUDA with no sign of a daemon.
+func (h *helper) unconnected() (pids []int) {
+	sockets := map[int][]string{}
+	for _, pid := range h.jobProcesses() {
+		if files := openFiles(pid); slices.ContainsFunc(files, func(file string) bool { return strings.HasSuffix(file, "/"+memoryDevice) }) {
+			sockets[pid] = files
+		}
+	}
+	for pid, files := range sockets {
+		connected := func(s packetSocket) bool { return !s.listening && slices.Contains(files, "socket:["+s.inode+"]") }
+		if !slices.ContainsFunc(packetSockets(strconv.Itoa(pid)), connected) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func hasContext(pid int) bool {
+	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+	return bytes.Contains(maps, []byte("/"+memoryDevice+"\n"))
+}
+
+// isListed gives the daemons the last word.
+func isListed(daemons []*daemon, pid int) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), releasePatience)
+	defer cancel()
+	return slices.ContainsFunc(daemons, func(d *daemon) bool {
+		clients, _ := d.clients(ctx)
+		return slices.ContainsFunc(clients, func(c client) bool { return c.pid == pid })
+	})
+}
