@@ -27,6 +27,7 @@ import (
 	"sync/atomic"
 
 	"github.com/golaunch/golaunch/runtime/internal/comm"
+	"github.com/golaunch/golaunch/runtime/internal/transfer"
 	"github.com/golaunch/golaunch/runtime/trace"
 )
 
@@ -59,10 +60,11 @@ type Locale struct {
 	session  *comm.Session
 	membership
 
-	mu      sync.Mutex
-	devices []*Device
-	cpu     *Device
-	closed  bool
+	mu        sync.Mutex
+	devices   []*Device
+	cpu       *Device
+	transfers *transfer.Endpoint // nil until a buffer is sent or received
+	closed    bool
 }
 
 var open atomic.Bool
@@ -88,7 +90,7 @@ func Init() (*Locale, error) {
 
 // Close waits for all submitted tasks, gives running calls two seconds to
 // reply, delivers what was sent, and writes out the trace. It does not wait for
-// other locales to receive or to close. GPUs are given up when the process
+// other locales to close or, but for [SendBuffer], to receive. GPUs are given up when the process
 // exits; to free one sooner, call its Close afterwards.
 func (l *Locale) Close() error {
 	l.mu.Lock()
@@ -99,5 +101,7 @@ func (l *Locale) Close() error {
 		return nil
 	}
 	defer open.Store(false)
-	return errors.Join(drain(append([]*Device{cpu}, devices...)), l.session.Close(), trace.Flush())
+	drained := drain(append([]*Device{cpu}, devices...))
+	l.closeTransfers()
+	return errors.Join(drained, l.session.Close(), trace.Flush())
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/golaunch/golaunch/cmd/golaunch-bench/internal/buffers"
 	"github.com/golaunch/golaunch/cmd/golaunch-bench/internal/gpuinit"
 	"github.com/golaunch/golaunch/cmd/golaunch-bench/internal/versus"
 )
@@ -16,6 +17,7 @@ const usage = `Usage: golaunch-bench COMMAND [flags]
   output   rate of merged output beside the same, and golaunch's memory and idle CPU
   restart  time to restart a job after a crash, beside torchrun
   mpi      time from MPI_Init to exit, beside each MPI's own mpirun
+  buffers  rate at which device buffers move between two locales
   init     GPU start-up time of many processes at once
 
 Each command takes --help.
@@ -39,6 +41,10 @@ func run(args []string) int {
 		return versus.Crash(args[1:])
 	case "mpi":
 		return versus.MPI(args[1:])
+	case "buffers":
+		return buffers.Main(args[1:])
+	case buffers.WorkerCommand:
+		return buffers.Worker(args[1:])
 	case "init":
 		return gpuinit.Main(args[1:])
 	case versus.SpawnCommand:
@@ -49,6 +55,6 @@ func run(args []string) int {
 		fmt.Print(usage)
 		return 0
 	}
-	fmt.Fprintf(os.Stderr, "golaunch-bench: unknown command %q; use launch, mpi, output, restart or init\n", args[0])
+	fmt.Fprintf(os.Stderr, "golaunch-bench: unknown command %q; use launch, mpi, output, restart, buffers or init\n", args[0])
 	return 2
 }
