@@ -65,6 +65,11 @@ type Job struct {
 	GPUIDs string
 	// GPUQueues sets CUDA_DEVICE_MAX_CONNECTIONS, unless it is zero.
 	GPUQueues int
+	// GPUShare is how locales with the same GPU share it.
+	GPUShare GPUShare
+	// GPUMemory is each locale's limit on its GPU in bytes, unless it is zero.
+	// It implies ShareMPS, unless GPUShare is ShareSplit.
+	GPUMemory uint64
 	// Torch sets the variables of torch.distributed.
 	Torch bool
 	// JAX sets the variables of jax.distributed. It does not go with Torch.

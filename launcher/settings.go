@@ -85,6 +85,9 @@ func (j *Job) resolve(why purpose, log *joblog.Log) (*spec.Settings, *spec.Nodes
 	if len(j.DefaultFlags) > 0 {
 		log.Info("from GOLAUNCH_FLAGS: " + strings.Join(j.DefaultFlags, " "))
 	}
+	if err := j.checkGPUSharing(why, log); err != nil {
+		return nil, nil, err
+	}
 	options.DryRun, options.IgnoreClaims = why == forDryRun, why == forWrap
 	nodes, err := spec.FindNodes(options, spec.Reach{AgentPath: j.AgentPath, NodeTimeout: j.nodeTimeout(), Embedded: why == forEmbedding, Log: log})
 	if err != nil {
@@ -117,7 +120,7 @@ func (j *Job) settings(where *spec.Nodes) (*spec.Settings, error) {
 		Programs: j.programs(),
 		Variables: localeenv.Options{
 			Inherited: j.environment(), Given: j.Env, BindNIC: j.BindNIC, GPUIDs: j.GPUIDs,
-			Torch: j.Torch, JAX: j.JAX, NoPMI: j.NoPMI, Trace: j.TraceFile != "", GPUQueues: j.GPUQueues, MaxRestarts: j.MaxRestarts,
+			Torch: j.Torch, JAX: j.JAX, NoPMI: j.NoPMI, Trace: j.TraceFile != "", GPUQueues: j.GPUQueues, GPUSharing: j.gpuSharing(), MaxRestarts: j.MaxRestarts,
 		},
 		BindMemory: j.BindMemory, ReportBound: j.Verbose, Grace: j.Grace, NodeTimeout: j.nodeTimeout(),
 	}

@@ -90,6 +90,8 @@ func (a *agent) run() error {
 			a.attempt.escalate()
 		case <-a.attempt.drained():
 			a.finishAttempt()
+		case failure := <-a.shared.mps.Failed():
+			a.fail(failure)
 		case received := <-signals:
 			a.signalled(received.(syscall.Signal), fromOutside)
 		case received, alive := <-keeper:

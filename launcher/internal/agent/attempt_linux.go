@@ -25,10 +25,11 @@ type attempt struct {
 	env      environ.List
 	plan     *wire.Start
 
-	ownDir func() (string, error) // makes the attempt's folder on first use
-	pumps  []*pump                // by stream
-	pmi    *server.Server         // nil if none is offered
-	watch  *watch.Node
+	ownDir  func() (string, error) // makes the attempt's folder on first use
+	pumps   []*pump                // by stream
+	pmi     *server.Server         // nil if none is offered
+	clients *mpsClients
+	watch   *watch.Node
 
 	// These belong to the agent's goroutine.
 	spawning, paused, quiet bool
@@ -56,6 +57,7 @@ func newAttempt(s *shared, job *wire.Prepare, commands []proc.Command, plan *wir
 		running: map[int]int{}, exited: map[int]int{}, early: map[int]syscall.WaitStatus{},
 	}
 	t.ownDir = sync.OnceValues(t.makeTempDir)
+	t.clients = newMPSClients(s.mps, t)
 	for _, locale := range plan.Locales {
 		command, failure := commands[locale.Program], (*exit.Error)(nil)
 		if len(locale.Under) > 0 {
@@ -189,9 +191,11 @@ func (t *attempt) forward(signals ...syscall.Signal) {
 		return
 	}
 	for _, signal := range signals {
-		for _, locale := range t.locales() {
-			_ = syscall.Kill(locale.PID, signal)
-		}
+		t.clients.afterRelease(signal, func() {
+			for _, locale := range t.locales() {
+				_ = syscall.Kill(locale.PID, signal)
+			}
+		})
 	}
 }
 

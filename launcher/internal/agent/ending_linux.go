@@ -67,6 +67,7 @@ func (t *attempt) terminate(request wire.Terminate) {
 		t.resume()
 	}
 	t.cancelled.Store(true)
+	t.clients.stopAwaiting()
 	t.openGate()
 	t.escalate()
 }
@@ -105,15 +106,19 @@ func (t *attempt) escalate() {
 func (t *attempt) advance(w *wave, members func() []proc.Process) {
 	switch {
 	case !time.Now().Before(w.killAt):
-		proc.Signal(members(), syscall.SIGKILL) // again and again, for what was forked meanwhile
+		if t.clients.maySignal(w, syscall.SIGKILL, members) {
+			proc.Signal(members(), syscall.SIGKILL) // again and again, for what was forked meanwhile
+		}
 	case t.spawning:
 		// TERM waits for the locale that is on its way.
+	case !t.clients.maySignal(w, syscall.SIGTERM, members):
 	case w.termed == nil:
 		w.termed = map[processKey]bool{}
 		w.note(proc.SignalAll(members, syscall.SIGTERM, syscall.SIGCONT))
-	case len(t.locales()) == 0:
+	case len(t.locales()) == 0 && t.clients == nil:
 		// An orphan that was born since has no parent to pass the word on. Others
-		// are left alone: they may be doing a TERM handler's work.
+		// are left alone: they may be doing a TERM handler's work, or under
+		// MPS have come to hold the GPU.
 		self := os.Getpid()
 		for _, p := range members() {
 			if key := (processKey{p.PID, p.Group}); p.Parent == self && !w.termed[key] {

@@ -13,6 +13,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/jobtls"
 	"github.com/golaunch/golaunch/launcher/internal/link"
 	"github.com/golaunch/golaunch/launcher/internal/litter"
+	"github.com/golaunch/golaunch/launcher/internal/mps"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
@@ -36,6 +37,9 @@ func Main(args []string) error {
 	}
 	if len(args) > 0 && args[0] == StandIn {
 		return link.StandIn(args[1:])
+	}
+	if len(args) > 0 && args[0] == mpsHelper {
+		return mps.Main(args[1:])
 	}
 	if len(args) == 0 || !slices.Contains([]string{Local, Embedded, SSH, Slurm}, args[0]) {
 		return errors.New(Flag + " is for golaunch's own use")

@@ -13,6 +13,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/launcher/internal/link"
+	"github.com/golaunch/golaunch/launcher/internal/mps"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/topology"
@@ -24,6 +25,7 @@ type preparation struct {
 	commands []proc.Command
 	ready    wire.Ready
 	claim    *claims.Claim
+	mps      *mps.Service
 	failure  *exit.Error
 }
 
@@ -32,14 +34,15 @@ func (a *agent) prepare(m *wire.Prepare) {
 	a.pulse = link.NewPulse(m.Timeout, a.isRemote())
 	a.ticker.Reset(a.pulse.Interval)
 	if !m.Probe {
-		a.answer(prepareNode(m, a.mode)) // Start may be right behind
+		a.answer(a.shared.prepareMPS(m, prepareNode(m, a.mode))) // Start may be right behind
 		return
 	}
 	// A sick driver or file system can be slow, and pings must go on.
-	go func() { a.prepared <- prepareNode(m, a.mode) }()
+	go func() { a.prepared <- a.shared.prepareMPS(m, prepareNode(m, a.mode)) }()
 }
 
 func (a *agent) answer(p preparation) {
+	a.shared.mps = p.mps
 	if a.commands, a.shared.claim = p.commands, p.claim; p.failure != nil {
 		a.fail(p.failure)
 	} else {
@@ -90,7 +93,7 @@ func (p *preparation) describeNode(m *wire.Prepare) error {
 		ready.Host, _ = os.Hostname()
 	}
 	if m.Probe {
-		node, warnings, err := topology.Probe(context.Background(), topology.ProbeOptions{Getenv: os.LookupEnv, Describe: m.Describe, Quick: true})
+		node, warnings, err := topology.Probe(context.Background(), topology.ProbeOptions{Getenv: os.LookupEnv, Describe: m.Describe, Quick: !m.MPS})
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/link"
 	"github.com/golaunch/golaunch/launcher/internal/litter"
+	"github.com/golaunch/golaunch/launcher/internal/mps"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -19,6 +20,7 @@ type shared struct {
 	link    *link.Link
 	litter  *litter.List
 	claim   *claims.Claim
+	mps     *mps.Service   // nil without MPS
 	windows []*wire.Window // by output stream
 	stdin   *stdinFeed     // nil unless locale 0 is fed here
 
@@ -79,6 +81,8 @@ func (s *shared) clearAttempt() {
 
 // release gives back all that the node holds for the job. It may run twice.
 func (s *shared) release() {
+	s.mps.Close()
+	s.mps = nil
 	s.litter.Remove()
 	s.claim.Release()
 	s.claim = nil

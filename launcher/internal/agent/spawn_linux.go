@@ -48,6 +48,9 @@ func (t *attempt) spawn() {
 }
 
 func (t *attempt) spawnSome(next *atomic.Int64) *wire.Failure {
+	if failure := t.clients.awaitDaemons(); failure != nil {
+		return failure
+	}
 	var bound string
 	for !t.cancelled.Load() {
 		local := int(next.Add(1)) - 1
@@ -89,7 +92,7 @@ func (t *attempt) spawnOne(local int) *exit.Error {
 	if err := t.connect(local, &child); err != nil {
 		return proc.StartError(command.Path, err)
 	}
-	changes := locale.Env
+	changes := append(slices.Clip(locale.Env), t.clients.variables(local)...)
 	if t.pmi != nil {
 		changes = slices.Concat(changes, t.pmi.Env())
 	}

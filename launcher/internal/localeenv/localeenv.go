@@ -9,6 +9,7 @@ import (
 
 	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/environ"
+	"github.com/golaunch/golaunch/launcher/internal/mps"
 	"github.com/golaunch/golaunch/partition"
 	"github.com/golaunch/golaunch/topology"
 )
@@ -23,6 +24,7 @@ type Options struct {
 	Trace       bool
 	BindNIC     bool
 	GPUIDs      string
+	GPUSharing  mps.Settings
 	GPUQueues   int
 	MaxRestarts int
 }
@@ -82,6 +84,7 @@ func (j *Job) Changes(who Identity, node *partition.NodePlan) []string {
 	if j.Wrapped {
 		return c
 	}
+	c = append(c, j.GPUSharing.Variables(&node.Partitions[who.LocalID], j.Inherited, environ.List(c))...)
 	c.count(contract.EnvAppID, who.Program)
 	c.count(contract.EnvAttempt, j.Attempt)
 	if j.Trace {

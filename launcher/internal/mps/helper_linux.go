@@ -25,7 +25,7 @@ type helper struct {
 
 	daemons  []*daemon
 	site     *daemon // if set, the only one
-	watching sync.Once
+	watching bool    // for processes outside MPS
 
 	sending sync.Mutex
 }
@@ -58,7 +58,7 @@ func Main(args []string) error {
 	}()
 	for r := range requests {
 		if r.Signal != 0 {
-			h.send(reply{Warnings: h.release(agentGone, r.Signal)})
+			h.send(reply{Warnings: h.release(agentGone, r.Signal, r.PIDs)})
 		} else {
 			h.send(h.serve(agentGone, r.Devices))
 		}
@@ -122,7 +122,10 @@ func (h *helper) serve(ctx context.Context, devices []string) (r reply) {
 			h.alarm("the MPS daemon (%s) %s", Control, d.epitaph())
 		}()
 	}
-	h.watching.Do(func() { go h.watchForOutsiders(slices.Clone(h.daemons)) })
+	if !h.watching {
+		h.watching = true
+		go h.watchForOutsiders(slices.Clone(h.daemons))
+	}
 	return r
 }
 

@@ -78,13 +78,11 @@ func watchOpens(path string) <-chan struct{} {
 
 // unconnected lists the job's processes that have started CUDA with no sign of a daemon.
 func (h *helper) unconnected() (pids []int) {
-	sockets := map[int][]string{}
 	for _, pid := range h.jobProcesses() {
-		if files := openFiles(pid); slices.ContainsFunc(files, func(file string) bool { return strings.HasSuffix(file, "/"+memoryDevice) }) {
-			sockets[pid] = files
+		files := openFiles(pid)
+		if !slices.ContainsFunc(files, func(file string) bool { return strings.HasSuffix(file, "/"+memoryDevice) }) {
+			continue
 		}
-	}
-	for pid, files := range sockets {
 		connected := func(s packetSocket) bool { return !s.listening && slices.Contains(files, "socket:["+s.inode+"]") }
 		if !slices.ContainsFunc(packetSockets(strconv.Itoa(pid)), connected) {
 			pids = append(pids, pid)

@@ -69,7 +69,7 @@ func describe(pid int) string {
 	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
 	text := fmt.Sprintf("process %d (%s)", pid, strings.TrimSpace(string(name)))
 	p, _ := proc.Stat(pid)
-	for _, holder := range []int{pid, p.Parent, p.Session} {
+	for _, holder := range []int{pid, p.Parent, p.Group} {
 		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", holder))
 		for entry := range strings.SplitSeq(string(environment), "\x00") {
 			if id, ok := strings.CutPrefix(entry, contract.EnvLocaleID+"="); ok {

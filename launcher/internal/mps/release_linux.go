@@ -14,13 +14,23 @@ import (
 )
 
 // release has each daemon end the contexts of the clients that the signal could kill.
-func (h *helper) release(ctx context.Context, signal syscall.Signal) (warnings []string) {
+func (h *helper) release(ctx context.Context, signal syscall.Signal, pids []int) (warnings []string) {
+	// TERM counts even where it is caught, since a handler may exit at once, as
+	// Go's does. It goes to whole groups, and so reaches children born meanwhile.
+	endangered := func(pid int) bool { return descendsFrom(pid, pids) }
+	if signal != syscall.SIGTERM && signal != syscall.SIGKILL {
+		pids = slices.DeleteFunc(pids, func(pid int) bool { return survives(pid, signal) })
+		endangered = func(pid int) bool { return slices.Contains(pids, pid) }
+	}
+	if len(pids) == 0 {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, releasePatience)
 	defer cancel()
 	failures := make([]error, len(h.daemons))
 	var releasing sync.WaitGroup
 	for i, d := range h.daemons {
-		releasing.Go(func() { failures[i] = d.release(ctx, func(pid int) bool { return h.endangers(signal, pid) }) })
+		releasing.Go(func() { failures[i] = d.release(ctx, endangered) })
 	}
 	releasing.Wait()
 	for _, err := range failures {
@@ -42,12 +52,12 @@ func (d *daemon) release(ctx context.Context, endangered func(pid int) bool) err
 		released := map[client]bool{}
 		var commands []string
 		for _, c := range clients {
-			if !d.released[c] && !released[c] && endangered(c.pid) {
-				_ = syscall.Kill(c.pid, syscall.SIGCONT) // a stopped client could not take part
+			if d.released[c] {
+				released[c] = true
+			} else if !released[c] && endangered(c.pid) {
+				released[c] = true
+				_ = syscall.Kill(c.pid, syscall.SIGCONT) // in case a stopped client cannot take part
 				commands = append(commands, fmt.Sprint("terminate_client ", c.server, " ", c.pid))
-				released[c] = true
-			} else if d.released[c] {
-				released[c] = true
 			}
 		}
 		if d.released = released; len(commands) == 0 {
@@ -60,24 +70,14 @@ func (d *daemon) release(ctx context.Context, endangered func(pid int) bool) err
 	}
 }
 
-// endangers reports whether the agent's signal could kill a process. TERM counts
-// even where it is caught, since a handler may exit at once, as Go's does. The
-// user's signals go to the locales alone, to be handled.
-func (h *helper) endangers(signal syscall.Signal, pid int) bool {
-	if signal == syscall.SIGTERM || signal == syscall.SIGKILL {
-		return h.isInJob(pid)
-	}
-	p, err := proc.Stat(pid)
-	return err == nil && p.Parent == h.agent && p.Session == pid && !survives(pid, signal)
-}
-
-func (h *helper) isInJob(pid int) bool {
+// descendsFrom counts a process as its own descendant.
+func descendsFrom(pid int, ancestors []int) bool {
 	var seen []int // a reused pid could close a loop
 	for pid > 1 && !slices.Contains(seen, pid) {
-		p, err := proc.Stat(pid)
-		if err == nil && p.Parent == h.agent {
+		if slices.Contains(ancestors, pid) {
 			return true
 		}
+		p, _ := proc.Stat(pid)
 		seen, pid = append(seen, pid), p.Parent
 	}
 	return false

@@ -1,8 +1,11 @@
 package mps
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -18,14 +21,15 @@ import (
 const (
 	startPatience   = 30 * time.Second
 	releasePatience = 5 * time.Second
-	quitPatience    = 5 * time.Second
-	helperSlack     = 2 * time.Second
+	quitPatience    = 3 * time.Second
+	helperSlack     = time.Second
 )
 
-// request asks the helper to release clients for Signal, or else to serve Devices.
+// request asks the helper to release PIDs for Signal, or else to serve Devices.
 type request struct {
 	Devices []string
 	Signal  syscall.Signal
+	PIDs    []int
 }
 
 // reply answers the oldest open request, unless it is an Alarm.
@@ -37,7 +41,7 @@ type reply struct {
 }
 
 // Service is the agent's end of the helper. A nil one stands for a job without
-// MPS, for which Failed, Release and Close do nothing.
+// MPS, for which Failed and Close do nothing.
 type Service struct {
 	pid    int
 	socket *os.File
@@ -48,17 +52,21 @@ type Service struct {
 	waiting []chan reply
 }
 
-// Open checks that the locales' environment has MPS and starts the helper, by
-// running this executable with args, which must lead to [Main]. Its private
-// folders go into parent.
-func Open(args []string, env environ.List, parent string) (*Service, *exit.Error) {
-	control, failure := proc.FindProgram(Control, env)
+// FindControl returns the path of Control, or an error for the user.
+func FindControl(searchPath string) (string, error) {
+	control, failure := proc.FindCommand([]string{Control}, searchPath, false)
 	if failure != nil {
-		return nil, exit.Errorf(exit.Usage, "sharing a GPU at once needs %s, which comes with the NVIDIA driver, and it is not on PATH; install it, or use --gpu-share time without --gpu-memory", Control)
+		return "", fmt.Errorf("sharing a GPU at once needs %s, which is not on PATH; install it, as it comes with the NVIDIA driver, or drop --gpu-share and --gpu-memory", Control)
 	}
+	return filepath.Abs(control.Path)
+}
+
+// Open starts the helper by running this executable with args, which must lead
+// to [Main]. env is the locales' environment, and private folders go into parent.
+func Open(args []string, control string, env environ.List, parent string) (*Service, error) {
 	s := &Service{failed: make(chan *exit.Error, 1), gone: make(chan struct{})}
 	if err := s.spawn(slices.Concat(args, []string{control, parent, strconv.Itoa(os.Getpid())}), env); err != nil {
-		return nil, exit.Errorf(exit.Broken, "cannot start the helper that supervises MPS: %v", err)
+		return nil, fmt.Errorf("cannot start the helper that supervises MPS: %w", err)
 	}
 	go s.listen()
 	return s, nil
@@ -124,15 +132,18 @@ func (s *Service) raise(failure *exit.Error) {
 	}
 }
 
-func (s *Service) ask(r request, patience time.Duration) reply {
+func (s *Service) ask(ctx context.Context, r request, patience time.Duration) reply {
 	answer := make(chan reply, 1)
 	s.mu.Lock()
 	s.waiting = append(s.waiting, answer)
-	_ = json.NewEncoder(s.socket).Encode(r) // a failure shows as the helper's end
+	_ = s.socket.SetWriteDeadline(time.Now().Add(helperSlack))
+	_ = json.NewEncoder(s.socket).Encode(r) // a failure shows as no answer
 	s.mu.Unlock()
 	select {
 	case r := <-answer:
 		return r
+	case <-ctx.Done():
+		return reply{}
 	case <-s.gone:
 	case <-time.After(patience + helperSlack):
 	}
@@ -142,8 +153,9 @@ func (s *Service) ask(r request, patience time.Duration) reply {
 // Serve waits until a daemon serves each locale, and returns the folder through
 // which each reaches it. devices holds, for each locale, the GPUs that its daemon
 // sees, or "" if it needs none. Equal lists share a daemon, also across calls.
-func (s *Service) Serve(devices []string) (pipes, warnings []string, failure *exit.Error) {
-	r := s.ask(request{Devices: devices}, startPatience)
+// If ctx ends first, it returns nothing.
+func (s *Service) Serve(ctx context.Context, devices []string) (pipes, warnings []string, failure *exit.Error) {
+	r := s.ask(ctx, request{Devices: devices}, startPatience)
 	return r.Pipes, r.Warnings, r.Failure
 }
 
@@ -156,15 +168,16 @@ func (s *Service) Failed() <-chan *exit.Error {
 	return s.failed
 }
 
-// Release takes the GPU from the job's processes that the signal could kill,
+// Release takes the GPU from those of the processes that the signal could kill,
 // since one that dies with work in flight can hang or corrupt the others. The
 // channel delivers any warnings when the signal may be sent, within seconds.
-func (s *Service) Release(signal syscall.Signal) <-chan []string {
-	if s == nil {
-		return nil
+func (s *Service) Release(signal syscall.Signal, processes []proc.Process) <-chan []string {
+	r := request{Signal: signal}
+	for _, p := range processes {
+		r.PIDs = append(r.PIDs, p.PID)
 	}
 	done := make(chan []string, 1)
-	go func() { done <- s.ask(request{Signal: signal}, releasePatience).Warnings }()
+	go func() { done <- s.ask(context.Background(), r, releasePatience).Warnings }()
 	return done
 }
 

@@ -50,7 +50,9 @@ func (s *Settings) ResolveDirs(onThisMachine bool) (err error) {
 
 // NeedsAnswers reports whether the locales' start depends on the agents' answers,
 // even where the plan does not.
-func (s *Settings) NeedsAnswers() bool { return s.Variables.NeedsPort() || len(s.Programs) > 1 }
+func (s *Settings) NeedsAnswers() bool {
+	return s.Variables.NeedsPort() || s.Variables.GPUSharing.Enabled || len(s.Programs) > 1
+}
 
 // Prepare returns what an agent is told first. For a dry run, it only probes.
 func (s *Settings) Prepare(where *Nodes, node int) *wire.Prepare {
@@ -61,7 +63,7 @@ func (s *Settings) Prepare(where *Nodes, node int) *wire.Prepare {
 	if where.DryRun {
 		return m
 	}
-	m.Env = s.Variables.Inherited
+	m.Env, m.MPS = s.Variables.Inherited, s.Variables.GPUSharing.Enabled
 	for _, program := range s.Programs {
 		m.Programs = append(m.Programs, s.search(program))
 	}

@@ -52,7 +52,7 @@ func Resolve(settings *Settings, where *Nodes) (*Spec, error) {
 	s.variables.Prepare()
 	s.packedMap = s.jobMap.Pack()
 	s.Warnings = slices.Concat(warnings, s.variables.Warnings(), s.variables.DeviceWarnings())
-	return s, cmp.Or(settings.Watch.Check(plan.Locales), s.checkRunnable())
+	return s, cmp.Or(settings.Watch.Check(plan.Locales), s.checkRunnable(), s.checkMPS())
 }
 
 func (s *Spec) checkRunnable() error {
@@ -122,5 +122,6 @@ func (s *Spec) Start(node int) *wire.Start {
 		part := &plan.Partitions[local]
 		m.Locales[local] = wire.Locale{ID: id, Program: s.programOf(id), Under: s.Settings.Watch.Tools(id), CPUs: part.CPUs.String(), Memory: s.Memory(part), Env: s.Environment(node, local)}
 	}
+	s.assignDaemons(m)
 	return m
 }

@@ -11,6 +11,7 @@ type Ready struct {
 	Env      []string // what the scheduler has told the agent about its node
 	Warnings []string
 	Port     int
+	LacksMPS string // why it cannot run MPS, if Prepare asked
 	// Unrunnable lists the programs, of a job with several, that this node
 	// cannot run. That matters only if it is given one of them.
 	Unrunnable []ProgramFailure
@@ -30,6 +31,7 @@ func (m *Ready) fields(c *codec) kind {
 	list(c, &m.Env, text)
 	list(c, &m.Warnings, text)
 	number(c, &m.Port)
+	text(c, &m.LacksMPS)
 	list(c, &m.Unrunnable, func(c *codec, f *ProgramFailure) {
 		number(c, &f.Program)
 		number(c, &f.Code)

@@ -12,6 +12,7 @@ type Prepare struct {
 	Probe    bool      // send the node's topology
 	Describe bool      // with the names that only a report needs
 	Claim    string    // the order to claim the job's part of the node, if any
+	MPS      bool      // get ready to run the locales under it
 	FindPort bool      // send a free TCP port
 	Timeout  time.Duration
 	Grace    time.Duration
@@ -36,6 +37,7 @@ func (m *Prepare) fields(c *codec) kind {
 	flag(c, &m.Probe)
 	flag(c, &m.Describe)
 	text(c, &m.Claim)
+	flag(c, &m.MPS)
 	flag(c, &m.FindPort)
 	number(c, &m.Timeout)
 	number(c, &m.Grace)
@@ -66,6 +68,8 @@ type Locale struct {
 	CPUs    string
 	Memory  []int    // NUMA nodes to bind to; empty leaves the policy alone
 	Env     []string // KEY=VALUE sets; a bare KEY removes
+	// MPSDevices lists the GPUs of its MPS daemon, if it has one.
+	MPSDevices string
 }
 
 func (m *Start) fields(c *codec) kind {
@@ -79,6 +83,7 @@ func (m *Start) fields(c *codec) kind {
 		text(c, &l.CPUs)
 		list(c, &l.Memory, number)
 		list(c, &l.Env, text)
+		text(c, &l.MPSDevices)
 	})
 	flag(c, &m.Last)
 	number(c, &m.Window)

@@ -5,6 +5,7 @@
 //	standin -f           the daemon
 //	standin              sends it the commands on stdin
 //	standin client TIME  has work in flight for that long, under a daemon if it finds one
+//	standin plain-client TIME  also dies of USR1, as a program in C does
 //
 // What happens is appended to the file "events" in the folder $STANDIN. A client
 // that dies with work in flight is noted as "corrupted". $STANDIN_FAULT may be
@@ -19,6 +20,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
 func main() {
@@ -29,6 +31,11 @@ func main() {
 		runDaemon()
 	case args[0] == "server":
 		time.Sleep(time.Hour) // like the real one, it outlives its daemon
+	case args[0] == "plain-client":
+		// Go catches every signal, and has no call that undoes that.
+		var defaultAction [8]uint64
+		_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(syscall.SIGUSR1), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
+		fallthrough
 	case args[0] == "client":
 		runClient(must(time.ParseDuration(args[1])))
 	}
