@@ -25,22 +25,18 @@ var slowReaders = map[string]func(j *job){
 		expectCount(j, readLate(j, reader), 2*60000)
 		j.expect(0)
 	},
-	"a tee that is held up": func(j *job) {
-		for _, size := range []int{170000, 185000, 200000} {
-			teeBehindAStalledReader(j.bed.newJob(j.t), size, 0).expect(0)
-		}
-	},
-	"a failed locale's tee that is held up": func(j *job) { teeBehindAStalledReader(j, 185000, 3).expect(3, "code 3") },
+	"a tee that is held up":                 func(j *job) { teeBehindAStalledReader(j, 0).expect(0) },
+	"a failed locale's tee that is held up": func(j *job) { teeBehindAStalledReader(j, 3).expect(3, "code 3") },
 	"a filter that works before it writes": func(j *job) {
 		testenv.Need(j.t, "bash")
-		j.launch("-nl", "1", "bash", "-c", `exec > >(cat > /dev/null; until ((++spins > 100000)); do :; done; echo result); echo input`).expect(0).expectLines("result")
+		j.launch("-q", "-nl", "1", "bash", "-c", `exec > >(cat > /dev/null; until ((++spins > 100000)); do :; done; echo result); echo input`).expect(0).expectLines("result")
 	},
 	"a leftover that never stops writing": func(j *job) {
-		j.launch("-nl", "1", "sh", "-c", `yes & until [ -e $D/go ]; do sleep 0.02; done`).cmd.Stdout = writerFunc(func() { j.file("go", "") })
+		j.launch("-q", "-nl", "1", "sh", "-c", `yes & until [ -e $D/go ]; do sleep 0.02; done`).cmd.Stdout = writerFunc(func() { j.file("go", "") })
 		j.expect(0, outputCut, "left running")
 	},
 	"a leftover that may have more to write": func(j *job) {
-		j.launch("-nl", "1", "sh", "-c", `sleep 600 & until [ $(cat /proc/$!/comm) = sleep ]; do :; done`).expect(0, "[WARN]", "sleep", "output open")
+		j.launch("-nl", "2", "--oversubscribe", "sh", "-c", `[ $GOLAUNCH_LOCALE_ID = 0 ] && exit; sleep 600 & until [ $(cat /proc/$!/comm) = sleep ]; do :; done`).expect(0, "[WARN]", "sleep", "output open")
 	},
 	"an output file that is slow to open": func(j *job) {
 		release := slowToOpen(j, "--node-timeout", "1s")
@@ -90,14 +86,14 @@ func expectCount(j *job, output string, lines int) {
 }
 
 // teeBehindAStalledReader runs a locale that exits while its tee still has lines.
-// The locale's part is written ahead, since how much fits on the way varies.
-func teeBehindAStalledReader(j *job, lines, code int) *job {
+func teeBehindAStalledReader(j *job, code int) *job {
+	const lines = 1000000 // more than fits on the way
 	testenv.Need(j.t, "bash")
-	script := fmt.Sprintf(`exec > >({ seq %d; cat; } | tee /dev/null); echo last; : > $D/written; exit %d`, 2*lines, code)
-	reader := j.launch("-nl", "1", "bash", "-c", script).stall()
+	script := fmt.Sprintf(`exec > >({ seq %d; cat; } | tee /dev/null); echo last; : > $D/written; exit %d`, lines, code)
+	reader := j.launch("-q", "-nl", "1", "bash", "-c", script).stall()
 	j.start().untilFiles("written", 1)
 	time.Sleep(time.Second) // far past the time that an idle leftover gets
-	expectCount(j, readLate(j, reader), 2*lines+1)
+	expectCount(j, readLate(j, reader), lines+1)
 	return j
 }
 

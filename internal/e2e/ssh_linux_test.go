@@ -46,7 +46,7 @@ func TestSSH(t *testing.T) {
 			j.command("sh", "-c", `ulimit -Sn 777; exec golaunch --hosts n1 --agent-path $0 sh -c 'ulimit -Sn'`, agent).expect(0).expectLines("500")
 		},
 		"a jump host that drops logins": func(j *job) {
-			j.bed.newJob(j.t).command("ssh", "n1", `/usr/sbin/sshd -f "$(dirname "$HOME")/sshd_config" -p 2222 -o MaxStartups=1`).succeed()
+			j.bed.newJob(j.t).command("ssh", "n1", "sed 's/^MaxStartups.*/MaxStartups 1/' ../sshd_config > jump_config; /usr/sbin/sshd -f $PWD/jump_config -p 2222").succeed()
 			code := j.launch("-v", "--hosts", "n[1-4]", "--ssh", "ssh -oBatchMode=yes -J n1:2222", "hostname").wait()
 			if j.expectLines("n1", "n2", "n3", "n4"); code != 0 || !strings.Contains(j.stderr.String(), "trying again") {
 				j.t.Errorf("exit code %d: %s", code, &j.stderr)
