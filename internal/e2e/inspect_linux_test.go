@@ -188,7 +188,7 @@ func TestOnlyTheOwnerMayInspect(t *testing.T) {
 
 	socket := regexp.MustCompile(`@golaunch/0/\S+/` + pid + `/\S+`)
 	name := socket.Find(must(os.ReadFile("/proc/net/unix"))(t))
-	ask := []string{"worker", "ask-socket", string(name)}
+	ask := []string{bin + "/worker", "ask-socket", string(name)}
 	if got := here.newJob(t).command(ask...).succeed(); !strings.Contains(got, `"locales":4`) {
 		t.Errorf("the owner is told %q", got)
 	}

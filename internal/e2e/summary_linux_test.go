@@ -40,7 +40,7 @@ func TestTheSummaryAgreesWithTime(t *testing.T) {
 	inEveryBed(t, func(t *testing.T, b bed) {
 		// Locale 0 is the work itself and 1 waits for it. 2 and 3 leave it to an
 		// orphan, which in 3 also leaves the process group.
-		j := b.newJob(t).shell(`work="/usr/bin/time -o $D/time.$ID -f %U:%S:%M `+burn+` 2 0.4 $((40 + 20 * ID))"
+		j := b.newJob(t).shell(`work="/usr/bin/time -o $D/time.$ID -f %U:%S:%M `+burn+` 2 0.6 $((40 + 20 * ID))"
 			case $ID in 0) exec $work;; 1) $work;; 2) ($work &);; 3) (setsid $work &);; esac
 			until [ -s $D/time.$ID ]; do sleep 0.5; done`, "--summary-file", "summary.json").expect(0)
 		got := j.summary()
@@ -51,7 +51,7 @@ func TestTheSummaryAgreesWithTime(t *testing.T) {
 			var user, system, kilobytes float64
 			must(fmt.Sscanf(string(must(os.ReadFile(fmt.Sprint(j.dir, "/time.", id)))(t)), "%f:%f:%f", &user, &system, &kilobytes))(t)
 			t.Logf("locale %d: CPU %.3f against %.2f, memory %.0f against %.0f", id, l.CPU, user+system, l.PeakRSS/1024, kilobytes)
-			if math.Abs(l.CPU/(user+system)-1) > 0.05 || math.Abs(l.PeakRSS/1024/kilobytes-1) > 0.05 || l.Wall < 0.4 || l.ID != id {
+			if math.Abs(l.CPU/(user+system)-1) > 0.05 || math.Abs(l.PeakRSS/1024/kilobytes-1) > 0.05 || l.Wall < 0.6 || l.ID != id {
 				t.Errorf("locale %d differs from time's figures: %+v", id, l)
 			}
 		}

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,8 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
+const pySpy = "py-spy"
+
 // stackTool is a program that prints another's stack.
 type stackTool struct {
 	argv  []string // before the PID
@@ -34,14 +37,14 @@ func toolsFor(pid int) []stackTool {
 		{[]string{"gdb", "-batch", "-nx", "-iex", "set auto-load off", "-iex", "set print frame-arguments none", "-ex", "backtrace 2048", "-p"}, parseNumberedFrames},
 	}
 	if program, _ := os.Readlink(family.Path(pid, "exe")); strings.HasPrefix(filepath.Base(program), "python") {
-		return slices.Insert(tools, 0, stackTool{[]string{"py-spy", "dump", "--json", "--pid"}, parsePySpy})
+		return slices.Insert(tools, 0, stackTool{[]string{pySpy, "dump", "--json", "--pid"}, parsePySpy})
 	}
 	return tools
 }
 
 // TakeStacks takes the stack of each locale's worker, with the tools on env's
-// PATH. The caller must reap the tools' processes.
-func TakeStacks(sightings []Sighting, env environ.List, deadline time.Time) []wire.Stack {
+// PATH, until ctx ends. The caller must reap the tools' processes.
+func TakeStacks(ctx context.Context, sightings []Sighting, env environ.List) []wire.Stack {
 	// A tool must not pass for a locale, nor wait for a server of symbols.
 	env = env.With(contract.EnvLocaleID, "DEBUGINFOD_URLS=", "LC_ALL=C")
 	stacks := make([]wire.Stack, len(sightings))
@@ -52,7 +55,7 @@ func TakeStacks(sightings []Sighting, env environ.List, deadline time.Time) []wi
 		slots <- struct{}{}
 		takers.Go(func() {
 			defer func() { <-slots }()
-			frames, err := takeStack(s.Worker, env, deadline)
+			frames, err := takeStack(ctx, s.Worker, env)
 			stacks[i] = wire.Stack{Locale: s.Locale, Frames: frames}
 			if err != nil {
 				stacks[i].Problem = err.Error()
@@ -63,19 +66,25 @@ func TakeStacks(sightings []Sighting, env environ.List, deadline time.Time) []wi
 	return stacks
 }
 
-func takeStack(pid int, env environ.List, deadline time.Time) ([]string, error) {
+// takeStack returns both frames and an error if the frames are a Python
+// interpreter's, and not its program's.
+func takeStack(ctx context.Context, pid int, env environ.List) ([]string, error) {
 	if tracer := family.StatusNumber(pid, "TracerPid"); tracer != 0 {
 		return nil, fmt.Errorf("%s is tracing it already", family.ReadStat(int(tracer)).Name)
 	}
 	problem := errors.New("no tool for stacks is on its PATH; install eu-stack (elfutils) or gdb, or py-spy for Python")
+	var pythonProblem error
 	for _, tool := range toolsFor(pid) {
 		name := tool.argv[0]
 		path, found := findTool(name, env)
 		if !found {
+			if name == pySpy {
+				pythonProblem = errors.New("install py-spy to see the Python functions")
+			}
 			continue
 		}
 		wasStopped := family.ReadStat(pid).State == 'T'
-		output, err := runTool(path, append(tool.argv, strconv.Itoa(pid)), env, deadline)
+		output, err := runTool(ctx, path, append(tool.argv, strconv.Itoa(pid)), env)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			if !wasStopped {
 				undoStop(pid)
@@ -85,7 +94,7 @@ func takeStack(pid int, env environ.List, deadline time.Time) ([]string, error) 
 			return nil, fmt.Errorf("cannot run %s: %w", name, err)
 		}
 		if frames := tool.parse(output); len(frames) > 0 {
-			return frames, nil
+			return frames, pythonProblem
 		}
 		if lower := strings.ToLower(output); strings.Contains(lower, "not permitted") || strings.Contains(lower, "permission denied") {
 			return nil, fmt.Errorf("the kernel does not let %s attach (ptrace); see sysctl kernel.yama.ptrace_scope, or a container's SYS_PTRACE", name)
@@ -93,6 +102,9 @@ func takeStack(pid int, env environ.List, deadline time.Time) ([]string, error) 
 		lastLine := strings.TrimSpace(output)
 		lastLine = lastLine[strings.LastIndexByte(lastLine, '\n')+1:]
 		problem = fmt.Errorf("%s found no function: %.120s", name, strings.ReplaceAll(lastLine, strconv.Itoa(pid), "PID"))
+		if name == pySpy {
+			pythonProblem = problem
+		}
 	}
 	return nil, problem
 }
@@ -117,9 +129,9 @@ func findTool(name string, env environ.List) (path string, found bool) {
 
 // runTool returns all that a program prints. It does not wait for the process,
 // since an agent reaps all of its children in one place.
-func runTool(path string, argv, env []string, deadline time.Time) (string, error) {
+func runTool(ctx context.Context, path string, argv, env []string) (string, error) {
 	const maxOutput = 4 << 20
-	if time.Now().After(deadline) {
+	if ctx.Err() != nil {
 		return "", os.ErrDeadlineExceeded
 	}
 	reader, writer, err := os.Pipe()
@@ -133,7 +145,7 @@ func runTool(path string, argv, env []string, deadline time.Time) (string, error
 		return "", err
 	}
 	defer func() { _ = tool.Process.Release() }()
-	_ = reader.SetReadDeadline(deadline)
+	defer context.AfterFunc(ctx, func() { _ = reader.SetReadDeadline(time.Now()) })()
 	output, err := io.ReadAll(io.LimitReader(reader, maxOutput))
 	if err != nil {
 		_ = syscall.Kill(-tool.Process.Pid, syscall.SIGKILL)

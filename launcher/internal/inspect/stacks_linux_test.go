@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"strings"
@@ -22,7 +23,9 @@ func TestAToolThatHangsIsEndedAndItsTargetResumed(t *testing.T) {
 		t.Fatal(err)
 	}
 	env := environ.List{"PATH=" + dir + ":" + os.Getenv("PATH")}
-	stacks := TakeStacks([]Sighting{{Worker: target.Process.Pid}}, env, time.Now().Add(time.Second))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	stacks := TakeStacks(ctx, []Sighting{{Worker: target.Process.Pid}}, env)
 	if state := family.ReadStat(target.Process.Pid).State; !strings.Contains(stacks[0].Problem, "eu-stack ran out of time") || state == 'T' {
 		t.Errorf("got %+v, and the target is in state %c", stacks, state)
 	}

@@ -26,14 +26,19 @@ func (r *Report) writeStacks(to io.Writer) {
 		if len(l.Stack) > 0 {
 			l.Stack = endAtMPI(l.Stack)
 			taken = append(taken, l)
-		} else if l.StackProblem != "" {
+		}
+		if l.StackProblem != "" {
 			missing = append(missing, l)
 		}
 	}
 	writeBranches(to, taken, 0, "", maxBranchLines)
 	problems := figure.Group(missing, func(l Locale) string { return l.StackProblem })
 	for _, group := range problems[max(0, len(problems)-maxProblems):] {
-		fmt.Fprintf(to, "No stack of %s: %s\n", idlist.Name(idsOf(group)), figure.Printable(group[0].StackProblem))
+		lack := "No stack"
+		if len(group[0].Stack) > 0 {
+			lack = "Only the interpreter's stack"
+		}
+		fmt.Fprintf(to, "%s of %s: %s\n", lack, idlist.Name(idsOf(group)), figure.Printable(group[0].StackProblem))
 	}
 	if len(problems) > maxProblems {
 		fmt.Fprintf(to, "No stack of %s, for other reasons.\n", idlist.Name(idsOf(slices.Concat(problems[:len(problems)-maxProblems]...))))

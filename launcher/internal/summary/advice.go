@@ -54,7 +54,11 @@ func (s *Summary) advice() (advice []string) {
 		return l.Cores > 1 && l.wall() >= noticeable && l.coresUsed() < wellUsed*float64(l.Cores) && l.Usage.BusyThreads < l.Cores
 	})
 	add(idle, func() string {
-		return fmt.Sprintf("used %s of %s and left the rest idle; run more threads, or more locales with -nl.", figure.Range(idle, Locale.coresUsed, tenths), cores(idle[0].Cores))
+		wayOut := "run more threads, or more locales with -nl"
+		if figure.Median(idle, func(l Locale) int { return l.Usage.BusyThreads }) == 0 {
+			wayOut = "the time went on waiting, and --inspect shows for what"
+		}
+		return fmt.Sprintf("used %s of %s and left the rest idle; %s.", figure.Range(idle, Locale.coresUsed, tenths), cores(idle[0].Cores), wayOut)
 	})
 	return advice
 }

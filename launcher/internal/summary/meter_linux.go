@@ -51,9 +51,11 @@ type measured struct {
 	wall   time.Duration
 	status syscall.WaitStatus
 
-	sampledRSS int64
-	timeBusy   map[int]time.Duration // by the number of runnable threads
-	stray      topology.CPUSet
+	timeSampled time.Duration
+	sampledRSS  int64
+	timeBusy    map[int]time.Duration // by the number of runnable threads
+	stray       topology.CPUSet
+	timeAstray  time.Duration
 }
 
 // NewMeter starts a meter, which runs until Finish.
@@ -136,18 +138,28 @@ func (l *measured) usage(agentRSS int64) wire.Usage {
 	}
 	return wire.Usage{
 		Locale: l.id, Status: l.status, Wall: l.wall, CPU: l.reaped.cpu, PeakRSS: max(peak, l.sampledRSS),
-		BusyThreads: l.busyThreads(), StrayCPUs: l.stray.String(),
+		BusyThreads: l.busyThreads(), StrayCPUs: l.strayCPUs(),
 	}
 }
 
-// busyThreads is the most threads that were runnable for a third of the time.
-func (l *measured) busyThreads() int {
-	var total, atLeast time.Duration
-	for _, spent := range l.timeBusy {
-		total += spent
+// isTypical reports whether something was seen for long enough to count. MPI's
+// start-up, for one, moves a thread across all CPUs for a moment.
+func (l *measured) isTypical(seen time.Duration) bool {
+	return l.timeSampled >= noticeable/2 && 3*seen >= l.timeSampled
+}
+
+func (l *measured) strayCPUs() string {
+	if l.isTypical(l.timeAstray) {
+		return l.stray.String()
 	}
+	return ""
+}
+
+// busyThreads is the most threads that were typically runnable.
+func (l *measured) busyThreads() int {
+	var atLeast time.Duration
 	for _, threads := range slices.Backward(slices.Sorted(maps.Keys(l.timeBusy))) {
-		if atLeast += l.timeBusy[threads]; total >= noticeable/2 && 3*atLeast >= total {
+		if atLeast += l.timeBusy[threads]; l.isTypical(atLeast) {
 			return threads
 		}
 	}
@@ -200,7 +212,11 @@ func (m *Meter) sample(interval time.Duration) {
 		if l := m.locales[id]; l != nil {
 			l.sampledRSS = max(l.sampledRSS, rss)
 			l.timeBusy[runnable] += interval
-			l.stray = l.stray.Union(topology.NewCPUSet(slices.DeleteFunc(allowed.List(), l.cpus.Contains)...))
+			l.timeSampled += interval
+			if !allowed.SubsetOf(l.cpus) {
+				l.timeAstray += interval
+				l.stray = l.stray.Union(topology.NewCPUSet(slices.DeleteFunc(allowed.List(), l.cpus.Contains)...))
+			}
 			for _, p := range processes {
 				m.owners[p.Group] = l
 			}

@@ -30,7 +30,7 @@ type Locale struct {
 	ID          int
 	Host        string
 	Cores       int
-	CPUs        int         // hardware threads
+	CPUs        int         // how many threads it can run at once
 	Usage       *wire.Usage // nil if it never started, or its node was lost
 	OutOfMemory bool
 }

@@ -35,7 +35,8 @@ func OpenPty(settings wire.Watching, send func(...wire.Message)) (*Pty, error) {
 	}
 	if modes, err := unix.IoctlGetTermios(p.Slave(), getModes); err == nil {
 		modes.Iflag |= unix.IUTF8
-		if !settings.Typed { // a script wants neither its input echoed nor CRLF
+		if !settings.Typed { // a script wants neither its input echoed nor CRLF, in or out
+			modes.Iflag |= unix.IGNCR
 			modes.Lflag &^= unix.ECHO
 			modes.Oflag &^= unix.OPOST
 		}

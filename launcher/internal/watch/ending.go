@@ -11,6 +11,9 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
+// maxAccounts keeps the many failures of --keep-going from burying each other.
+const maxAccounts = 3
+
 // ReportFailure prints why a locale, or with wire.NoLocale the job, has failed.
 // If the locale's own account of that has been buried, it is repeated.
 func (j *Job) ReportFailure(locale int, text string) {
@@ -31,6 +34,9 @@ func (j *Job) ReportFailure(locale int, text string) {
 	if known.Traceback != "" && (buried || len(lines) == 0) {
 		heading, lines = "Locale %d's traceback, from torch's error file:\n", strings.Split(strings.TrimRight(known.Traceback, "\n"), "\n")
 	} else if !buried {
+		return
+	}
+	if j.attempt.accounts++; j.attempt.accounts > maxAccounts {
 		return
 	}
 	account := fmt.Appendf(nil, heading, locale)
@@ -68,8 +74,9 @@ func (j *Job) Summarize(code int) (err error) {
 	var file *os.File
 	if l != nil {
 		file = l.summaryFile
-	} else if file, err = j.createSummaryFile(); err != nil { // an earlier job's must not pass for this one's
-		return err
+	} else if file, err = j.createSummaryFile(); err != nil {
+		// The job never started, and has said why. This only replaces an earlier job's file.
+		return nil
 	}
 	if err := cmp.Or(result.WriteJSON(file), file.Close()); err != nil {
 		return fmt.Errorf("--summary-file: %w", err)
@@ -88,8 +95,12 @@ func (j *Job) summary(code int) (*summary.Summary, *layout) {
 	for node, plan := range j.layout.plan.Nodes {
 		for local, id := range plan.IDs {
 			part, postmortem := plan.Partitions[local], j.attempt.postmortems[id]
+			cpus := part.CPUs.Len()
+			if part.Oversubscribed {
+				cpus = part.Threads
+			}
 			result.Locales[id] = summary.Locale{
-				ID: id, Host: j.layout.hosts[node], Cores: part.Threads, CPUs: part.CPUs.Len(),
+				ID: id, Host: j.layout.hosts[node], Cores: part.Threads, CPUs: cpus,
 				Usage: j.attempt.usages[id], OutOfMemory: postmortem != nil && postmortem.OutOfMemory,
 			}
 		}

@@ -120,7 +120,9 @@ func (i *inspection) gather(ctx context.Context, l *layout, report *inspect.Repo
 func (j *Job) PrintInspection(ctx context.Context) {
 	if report, err := j.Inspect(ctx, j.Stacks); err == nil {
 		var text bytes.Buffer
-		report.WriteText(&text)
+		if report.WriteText(&text); !j.Stacks {
+			text.WriteString("Add --stacks to see which function each locale is in.\n")
+		}
 		_, _ = j.layout.output.Write(text.Bytes())
 	}
 }

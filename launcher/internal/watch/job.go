@@ -48,6 +48,7 @@ type attempt struct {
 	usages      map[int]*wire.Usage
 	postmortems map[int]*wire.Postmortem
 	console     *terminal.Console // nil unless a locale is interactive
+	accounts    int               // of failures, that have been repeated
 	ended       bool
 }
 

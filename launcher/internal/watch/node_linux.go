@@ -2,6 +2,7 @@ package watch
 
 import (
 	"cmp"
+	"context"
 	"sync"
 	"syscall"
 	"time"
@@ -34,6 +35,8 @@ type Node struct {
 	meter *summary.Meter // nil unless a summary is wanted
 	pty   *terminal.Pty  // nil unless the interactive locale is here
 
+	running context.Context // ends at Finish
+	finish  context.CancelFunc
 	tracing sync.Mutex // a process can have only one tracer
 
 	mu      sync.Mutex
@@ -50,6 +53,7 @@ type locale struct {
 // NewNode must be called before any locale starts.
 func NewNode(config NodeConfig) (n *Node, err error) {
 	n = &Node{NodeConfig: config, oom: summary.NewOOMCounter(), locales: make([]locale, len(config.Locales))}
+	n.running, n.finish = context.WithCancel(context.Background())
 	for local := range n.locales {
 		if n.isInteractive(local) {
 			if n.pty, err = terminal.OpenPty(n.Watch, n.Send); err != nil {
@@ -153,16 +157,18 @@ func (n *Node) inspect(request *wire.Inspect) {
 	}
 	n.Send(states)
 	if request.Stacks {
-		deadline := time.Now().Add(inspect.StackTimeout)
+		ctx, cancel := context.WithTimeout(n.running, inspect.StackTimeout)
+		defer cancel()
 		n.tracing.Lock()
 		defer n.tracing.Unlock()
-		n.Send(&wire.Stacks{Serial: request.Serial, Locales: inspect.TakeStacks(sightings, n.Env, deadline)})
+		n.Send(&wire.Stacks{Serial: request.Serial, Locales: inspect.TakeStacks(ctx, sightings, n.Env)})
 	}
 }
 
 // Finish sends what is left, once no process is. It waits for the launcher to
 // take the interactive locale's output.
 func (n *Node) Finish() {
+	n.finish()
 	if n.meter != nil {
 		n.Send(&wire.Usages{Locales: n.meter.Finish()})
 	}

@@ -134,7 +134,7 @@ type Stacks struct {
 	Locales []Stack
 }
 
-// Stack is a locale's functions from the outermost in, or why there are none.
+// Stack is a locale's functions from the outermost in, and why any are missing.
 type Stack struct {
 	Locale  int
 	Frames  []string
