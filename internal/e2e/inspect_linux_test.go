@@ -150,15 +150,17 @@ func TestANodeThatDoesNotAnswerIsListed(t *testing.T) {
 
 func TestStacksComeFromEitherToolOrSayWhyNot(t *testing.T) {
 	testenv.Need(t, "eu-stack", "gdb")
-	program := compile(t, "gcc", "burn")
+	program := compile(t, "mpicc.mpich", "stuck_rank")
+	const tree = "locales 0-5: main > time_step\n  locale 5: exchange_halo > MPI_Recv\n  locales 0-4: MPI_Barrier\n"
 	for tool, want := range map[string]string{
-		"eu-stack": "locale 0: main > spin", "gdb": "locale 0: main > spin",
-		"true": "No stack of locale 0: no tool for stacks .* install eu-stack",
+		"eu-stack": tree, "gdb": tree, "true": "No stack of locales 0-5: no tool for stacks .* install eu-stack",
 	} {
 		j := here.newJob(t)
 		check(t, os.Symlink(must(exec.LookPath(tool))(t), filepath.Join(j.dir, tool)))
-		j.launch("--env", "PATH="+j.dir, "--time-limit", "0.3", "--stacks", program, "1", "600", "0").wait()
-		expectMatch(t, j.stderr.String(), "time limit.*\n"+want)
+		j.launch("-q", "-nl", "6", "--env", "PATH="+j.dir, program).start()
+		j.until("all ranks have started", func() bool { return strings.Count(j.stdout.String(), "starts") == 6 })
+		expectMatch(t, j.beside("--inspect", j.listedPID(), "--stacks").succeed(), "^"+want)
+		j.signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM")
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/family"
+	"github.com/golaunch/golaunch/launcher/internal/figure"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -34,7 +35,8 @@ type stackTool struct {
 func toolsFor(pid int) []stackTool {
 	tools := []stackTool{
 		{[]string{"eu-stack", "-1", "-n", "2048", "-p"}, parseNumberedFrames},
-		{[]string{"gdb", "-batch", "-nx", "-iex", "set auto-load off", "-iex", "set print frame-arguments none", "-ex", "backtrace 2048", "-p"}, parseNumberedFrames},
+		// Without the system's debugging files gdb is many times faster. (--readnever would stop it unwinding.)
+		{[]string{"gdb", "-batch", "-nx", "-iex", "set auto-load off", "-iex", "set debug-file-directory", "-iex", "set print frame-arguments none", "-ex", "backtrace 2048", "-p"}, parseNumberedFrames},
 	}
 	if program, _ := os.Readlink(family.Path(pid, "exe")); strings.HasPrefix(filepath.Base(program), "python") {
 		return slices.Insert(tools, 0, stackTool{[]string{pySpy, "dump", "--json", "--pid"}, parsePySpy})
@@ -49,10 +51,16 @@ func TakeStacks(ctx context.Context, sightings []Sighting, env environ.List) []w
 	env = env.With(contract.EnvLocaleID, "DEBUGINFOD_URLS=", "LC_ALL=C")
 	stacks := make([]wire.Stack, len(sightings))
 	// The locales may be spinning on every core, so few tools would get little of the time.
-	slots := make(chan struct{}, min(max(runtime.NumCPU(), 8), 32))
+	slots := make(chan struct{}, min(max(runtime.NumCPU(), 16), 32))
 	var takers sync.WaitGroup
-	for i, s := range sightings {
-		slots <- struct{}{}
+	// The odd ones go first, in case time runs out.
+	alike := figure.Group(sightings, func(s Sighting) [2]string { return [2]string{s.State.State, withoutNumbers(s.WaitingIn)} })
+	for i, s := range slices.Concat(alike...) {
+		if slots <- struct{}{}; ctx.Err() != nil {
+			stacks[i] = wire.Stack{Locale: s.Locale, Problem: "time ran out before its turn"}
+			<-slots
+			continue
+		}
 		takers.Go(func() {
 			defer func() { <-slots }()
 			frames, err := takeStack(ctx, s.Worker, env)
@@ -131,9 +139,6 @@ func findTool(name string, env environ.List) (path string, found bool) {
 // since an agent reaps all of its children in one place.
 func runTool(ctx context.Context, path string, argv, env []string) (string, error) {
 	const maxOutput = 4 << 20
-	if ctx.Err() != nil {
-		return "", os.ErrDeadlineExceeded
-	}
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return "", err

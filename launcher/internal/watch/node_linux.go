@@ -139,6 +139,8 @@ func (n *Node) Handle(m wire.Watch) {
 }
 
 func (n *Node) inspect(request *wire.Inspect) {
+	ctx, cancel := context.WithTimeout(n.running, inspect.StackTimeout)
+	defer cancel()
 	states := &wire.States{Serial: request.Serial}
 	localeOfPID, localOf := map[int]int{}, map[int]int{}
 	n.mu.Lock()
@@ -157,8 +159,6 @@ func (n *Node) inspect(request *wire.Inspect) {
 	}
 	n.Send(states)
 	if request.Stacks {
-		ctx, cancel := context.WithTimeout(n.running, inspect.StackTimeout)
-		defer cancel()
 		n.tracing.Lock()
 		defer n.tracing.Unlock()
 		n.Send(&wire.Stacks{Serial: request.Serial, Locales: inspect.TakeStacks(ctx, sightings, n.Env)})
