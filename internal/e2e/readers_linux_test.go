@@ -19,10 +19,10 @@ import (
 // every bed.
 var slowReaders = map[string]func(j *job){
 	"the time limit passes after the locales have finished": func(j *job) {
-		reader := j.launch("-q", "-nl", "2", "--time-limit", "3", "sh", "-c", `seq 60000; : > $D/ready.$GOLAUNCH_LOCALE_ID`).stall()
+		reader := j.launch("-q", "-nl", "2", "--time-limit", "3", "sh", "-c", `seq 130000; : > $D/ready.$GOLAUNCH_LOCALE_ID`).stall()
 		j.start().untilFiles("ready.*", 2)
 		time.Sleep(6 * time.Second) // the limit, and an interrupted job's wait for its reader
-		expectCount(j, readLate(j, reader), 2*60000)
+		expectCount(j, readLate(j, reader), 2*130000)
 		j.expect(0)
 	},
 	"a tee that is held up":                 func(j *job) { teeBehindAStalledReader(j, 0).expect(0) },

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -53,13 +54,18 @@ func TestCONTSoonAfterTSTP(t *testing.T) {
 			j := here.newJob(t).shell(waitsForGo)
 			j.cmd.SysProcAttr = attributes
 			launcher := j.running().pidOf(launcherRole)
-			for _, micros := range []time.Duration{0, 0, 0, 20, 50, 100, 150, 200, 300, 400, 600, 1000, 3000, 10000, 49000, 50000, 50300, 50600, 51000, 52000} {
+			// The likely moments are at once, and as the launcher stops itself.
+			for try := range 60 {
+				micros := time.Duration(try*5 + rand.N(5))
+				if try%4 == 0 {
+					micros = 50000 + micros*5
+				}
 				check(t, syscall.Kill(launcher, syscall.SIGTSTP))
 				for start := time.Now(); time.Since(start) < micros*time.Microsecond; {
 					continue // sleeping is too coarse
 				}
 				check(t, syscall.Kill(launcher, syscall.SIGCONT))
-				if time.Sleep(200 * time.Millisecond); isStopped(launcher) {
+				if time.Sleep(120 * time.Millisecond); isStopped(launcher) {
 					t.Fatalf("it stays stopped with CONT %d µs after TSTP", micros)
 				}
 			}
@@ -107,6 +113,7 @@ func TestALinkIsDownForSixSeconds(t *testing.T) {
 	t.Parallel()
 	remoteBeds(t, func(t *testing.T, b bed) {
 		j := b.newJob(t).shell(waitsForGo).running()
+		time.Sleep(2900 * time.Millisecond) // past the first pings
 		setLink(t, b, "down")
 		time.Sleep(6 * time.Second)
 		setLink(t, b, "up")
