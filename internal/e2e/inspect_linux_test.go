@@ -18,7 +18,7 @@ import (
 
 // inEveryBed runs a test here, over ssh and under Slurm.
 func inEveryBed(t *testing.T, test func(*testing.T, bed)) {
-	t.Run("local", func(t *testing.T) { test(t, here) })
+	t.Run("local", func(t *testing.T) { test(t, onLoopback) })
 	remoteBeds(t, test)
 }
 
@@ -155,7 +155,7 @@ func TestStacksComeFromEitherToolOrSayWhyNot(t *testing.T) {
 	for tool, want := range map[string]string{
 		"eu-stack": tree, "gdb": tree, "true": "No stack of locales 0-5: no tool for stacks .* install eu-stack",
 	} {
-		j := here.newJob(t)
+		j := onLoopback.newJob(t)
 		check(t, os.Symlink(must(exec.LookPath(tool))(t), filepath.Join(j.dir, tool)))
 		j.launch("-q", "-nl", "6", "--env", "PATH="+j.dir, program).start()
 		j.until("all ranks have started", func() bool { return strings.Count(j.stdout.String(), "starts") == 6 })

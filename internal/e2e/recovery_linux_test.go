@@ -20,7 +20,7 @@ var recoveries = map[string]func(j *job){
 	},
 	"torch's error file is shown": func(j *job) {
 		j.shell(`all; [ $ID = 1 ] || exec sleep 600
-			printf %s '{"message": {"message": "E", "extraInfo": {"py_callstack": "Traceback\n  in f\nValueError\n"}}}' > $TORCHELASTIC_ERROR_FILE; exit 1`, "--env", "TORCHELASTIC_ERROR_FILE=error.json").wait()
+			printf %s '{"message": {"message": "E", "extraInfo": {"py_callstack": "Traceback\n  in f\nValueError\n"}}}' > $TORCHELASTIC_ERROR_FILE; exit 1`, "--torch").wait()
 		expectMatch(j.t, j.stderr.String(), `exited with code 1\n.*torch's error file:\n  \| Traceback\n  \|   in f\n  \| ValueError\n$`)
 	},
 	"no process meets the next attempt": func(j *job) {
@@ -81,6 +81,9 @@ func TestRecovery(t *testing.T) {
 func TestOpenMPISurvivesTwoCrashes(t *testing.T) {
 	program := compile(t, "mpicc.openmpi", "crash_twice")
 	inEveryBed(t, func(t *testing.T, b bed) {
+		if b.name != here.name {
+			b = withOwnSharedMemory(t, b)
+		}
 		j := b.newJob(t).launch("-nl", "4", "--max-restarts", "2", program)
 		j.succeed()
 		var want []string

@@ -3,37 +3,38 @@
 package e2e
 
 import (
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/golaunch/golaunch/internal/testenv"
 )
 
-func TestCompatPyTorchSurvivesTwoCrashes(t *testing.T) {
-	testenv.Need(t, "torchrun")
+func TestCompatWatchPyTorchSurvivesTwoCrashes(t *testing.T) {
+	t.Setenv("PATH", installed(t, "ml")+"/bin:"+os.Getenv("PATH"))
 	train := func(t *testing.T, b bed, crashes ...string) *job {
 		j := b.newJob(t)
 		j.patience *= 4
 		j.launch(append([]string{"--torch", "-nl", "2", "--max-restarts", "2", filepath.Join(root, "testdata/watch/resume.py"), j.dir + "/checkpoint"}, crashes...)...)
-		if b.name != here.name {
-			j.cmd.Env = append(j.cmd.Env, "GLOO_SOCKET_IFNAME=eth0")
+		if b.name == here.name {
+			j.cmd.Env = append(j.cmd.Env, "GLOO_SOCKET_IFNAME=lo")
 		}
 		j.succeed()
 		return j
 	}
-	_, weights, _ := strings.Cut(train(t, here).stdout.String(), "\n")
+	printed := func(j *job) string { return regexp.MustCompile(`\[Gloo\].*\n`).ReplaceAllString(j.stdout.String(), "") }
+	_, weights, _ := strings.Cut(printed(train(t, here)), "\n")
 	inEveryBed(t, func(t *testing.T, b bed) {
 		j := train(t, b, "12", "23")
-		if got, want := j.stdout.String(), "from step 0\nfrom step 10\nfrom step 20\n"+weights; got != want {
+		if got, want := printed(j), "from step 0\nfrom step 10\nfrom step 20\n"+weights; got != want {
 			t.Errorf("got\n%swant\n%s", got, want)
 		}
 		expectMatch(t, j.stderr.String(), `(?s)RuntimeError: an injected fault.*restart 1 of 2.*restart 2 of 2`)
 	})
 }
 
-func TestCompatPySpyNamesTheLine(t *testing.T) {
-	testenv.Need(t, "py-spy", "python3")
+func TestCompatWatchPySpyNamesTheLine(t *testing.T) {
+	t.Setenv("PATH", installed(t, "py-spy")+"/bin:"+installed(t, "ml")+"/bin:"+os.Getenv("PATH"))
 	j := here.newJob(t)
 	j.file("stuck.py", `import os, threading, time
 def load():
