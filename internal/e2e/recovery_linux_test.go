@@ -23,6 +23,11 @@ var recoveries = map[string]func(j *job){
 			printf %s '{"message": {"message": "E", "extraInfo": {"py_callstack": "Traceback\n  in f\nValueError\n"}}}' > $TORCHELASTIC_ERROR_FILE; exit 1`, "--torch").wait()
 		expectMatch(j.t, j.stderr.String(), `exited with code 1\n.*torch's error file:\n  \| Traceback\n  \|   in f\n  \| ValueError\n$`)
 	},
+	"an earlier exception is shown, not its victim's": func(j *job) {
+		j.shell(`raise() { printf '{"message": {"message": "%s"}}' $1 > $TORCHELASTIC_ERROR_FILE; }
+			[ $ID = 3 ] && raise cause; all; [ $ID = 0 ] || exec sleep 600; sleep 0.1; raise victim; exit 1`, "--torch").wait()
+		expectMatch(j.t, j.stderr.String(), `locale 0 .*\nLocale 3 had failed before it.*\n  \| cause\n$`)
+	},
 	"no process meets the next attempt": func(j *job) {
 		// Each locale leaves a daemon that ignores TERM and holds a lock.
 		j.shell(`flock -n $D/lock.$ID true || echo $ID met a survivor

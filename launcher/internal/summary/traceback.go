@@ -10,13 +10,13 @@ import (
 // ErrorFileVariable names the file in which torch's @record saves an exception.
 const ErrorFileVariable = "TORCHELASTIC_ERROR_FILE"
 
-// ReadTraceback returns the traceback in torch's error file, unless the file
-// is missing or is left from before the locale started.
-func ReadTraceback(path string, started time.Time) string {
+// ReadTraceback returns the traceback in torch's error file, and when it was
+// written, unless the file is missing or is left from before the locale started.
+func ReadTraceback(path string, started time.Time) (traceback string, written time.Time) {
 	const maxSize, coarseClock = 1 << 20, 10 * time.Millisecond
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxSize || info.ModTime().Before(started.Add(-coarseClock)) {
-		return ""
+		return "", written
 	}
 	var file struct {
 		Message struct {
@@ -28,5 +28,5 @@ func ReadTraceback(path string, started time.Time) string {
 	}
 	data, _ := os.ReadFile(path)
 	_ = json.Unmarshal(data, &file)
-	return cmp.Or(file.Message.ExtraInfo.Stack, file.Message.Message)
+	return cmp.Or(file.Message.ExtraInfo.Stack, file.Message.Message), info.ModTime()
 }

@@ -23,27 +23,52 @@ func (j *Job) ReportFailure(locale int, text string) {
 		j.log.Error(text)
 		return
 	}
-	known := cmp.Or(j.attempt.postmortems[locale], &wire.Postmortem{})
-	if known.OutOfMemory {
+	if known := j.attempt.postmortems[locale]; known != nil && known.OutOfMemory {
 		text += "; the kernel's out-of-memory killer struck, so ask for more memory or run fewer locales on each node"
 	}
 	j.log.Error(text)
 
-	heading := "The end of locale %d's stderr:\n"
+	heading, lines := j.account(locale)
+	if len(lines) == 0 || j.attempt.accounts == maxAccounts {
+		return
+	}
+	j.attempt.accounts++
+	_, _ = fmt.Fprintf(j.layout.output, "%s:\n  | %s\n", heading, strings.Join(lines, "\n  | "))
+}
+
+// account returns what to repeat after a locale's failure, if anything.
+func (j *Job) account(locale int) (heading string, lines []string) {
 	lines, buried := j.layout.output.LastLines(locale)
-	if known.Traceback != "" && (buried || len(lines) == 0) {
-		heading, lines = "Locale %d's traceback, from torch's error file:\n", strings.Split(strings.TrimRight(known.Traceback, "\n"), "\n")
-	} else if !buried {
-		return
+	first := j.attempt.firstTraceback(locale)
+	switch {
+	case first != nil && first.Locale != locale:
+		heading = fmt.Sprintf("Locale %d had failed before it. Its traceback, from torch's error file", first.Locale)
+	case first != nil && (buried || len(lines) == 0):
+		heading = fmt.Sprintf("Locale %d's traceback, from torch's error file", locale)
+	case buried:
+		return fmt.Sprintf("The end of locale %d's stderr", locale), lines
+	default:
+		return "", nil
 	}
-	if j.attempt.accounts++; j.attempt.accounts > maxAccounts {
-		return
+	return heading, strings.Split(strings.TrimRight(first.Traceback, "\n"), "\n")
+}
+
+// firstTraceback returns nil unless the locale has one. Python is slow to exit,
+// so the first rank to do so may only have lost its connection to another.
+func (a *attempt) firstTraceback(locale int) *wire.Postmortem {
+	first := a.postmortems[locale]
+	if first == nil || first.Traceback == "" {
+		return nil
 	}
-	account := fmt.Appendf(nil, heading, locale)
-	for _, line := range lines {
-		account = fmt.Appendf(account, "  | %s\n", line)
+	if a.accounts > 0 {
+		return first // the earliest has been shown
 	}
-	_, _ = j.layout.output.Write(account)
+	for _, other := range a.postmortems {
+		if other.Traceback != "" && other.Raised < first.Raised {
+			first = other
+		}
+	}
+	return first
 }
 
 func (s *Settings) createSummaryFile() (*os.File, error) {

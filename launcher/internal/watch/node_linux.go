@@ -122,7 +122,8 @@ func (n *Node) Exited(local int, status syscall.WaitStatus) {
 	// By its code, so that a script counts whose child was killed.
 	found.OutOfMemory = code == exit.BySignal(syscall.SIGKILL) && n.oom.Killed(l.pid, l.started)
 	if l.errorFile != "" {
-		found.Traceback = summary.ReadTraceback(l.errorFile, l.started)
+		traceback, written := summary.ReadTraceback(l.errorFile, l.started)
+		found.Traceback, found.Raised = traceback, written.UnixNano()
 	}
 	if found.OutOfMemory || found.Traceback != "" {
 		n.Send(&found)

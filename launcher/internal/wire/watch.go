@@ -183,12 +183,14 @@ type Postmortem struct {
 	Locale      int
 	OutOfMemory bool
 	Traceback   string // from torch's error file
+	Raised      int64  // when that was written, in Unix nanoseconds
 }
 
 func (m *Postmortem) fields(c *codec) kind {
 	number(c, &m.Locale)
 	flag(c, &m.OutOfMemory)
 	text(c, &m.Traceback)
+	number(c, &m.Raised)
 	return kindPostmortem
 }
 
