@@ -93,6 +93,13 @@ func TestSrunMayNotRepeatALaunch(t *testing.T) {
 			t.Errorf("%s printed %q", command, out)
 		}
 	}
+
+	// A job that a task submits has that task's variables, but is no task.
+	j = in.newJob(t)
+	submit := `[ $SLURM_PROCID != 0 ] || sbatch --wait -Q -N1 -n2 -o $D/out --wrap "golaunch echo started"`
+	if j.command("srun", "-N1", "-n2", "sh", "-c", submit).succeed(); j.read("out") != "started\nstarted\n" {
+		t.Errorf("a job submitted by a task printed %q", j.read("out"))
+	}
 }
 
 func TestRequestsForPartOfASlurmJobsGPUs(t *testing.T) {

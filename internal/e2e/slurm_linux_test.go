@@ -55,6 +55,9 @@ func places(got []lines.Report) string {
 
 func TestPlacementInASlurmJob(t *testing.T) {
 	head := newCluster(t)
+	// Before 23.11, a step has the same number of GPUs on each node.
+	evenGPUs := strings.Fields(head.newJob(t).command("srun", "--version").succeed())[1] < "23.11"
+	ifEven := func(even, uneven string) string { return map[bool]string{true: even, false: uneven}[evenGPUs] }
 	for _, c := range []struct{ sbatch, flags, want, gpus string }{
 		{"-N2", "", "n1:0 n2:0", ""},
 		{"-N2 --exclusive", "", "n1:0-1 n2:0-1", "0,1 0,1"},
@@ -63,9 +66,9 @@ func TestPlacementInASlurmJob(t *testing.T) {
 		{"-n3", "", "n1:0 n1:1 n2:0", ""},
 		{"-N2 --gres=gpu:2", "", "n1:0 n2:0", "0,1 0,1"},
 		{"-N2 --ntasks-per-node=2 --gpus-per-task=1", "", "n1:0 n1:1 n2:0 n2:1", "0,1 0,1 0,1 0,1"},
-		{"-n3 --gpus-per-task=1", "", "n1:0 n1:1 n2:0", "0 0 0"},
+		{"-n3 --gpus-per-task=1", "", "n1:0 n1:1 n2:0", ifEven("0 0 0", "0,1 0,1 0")},
 		{"-N2 --gpus=4", "", "n1:0 n2:0", "0,1 0,1"},
-		{"-N2 --gpus=3", "", "n1:0 n2:0", "0 0"},
+		{"-N2 --gpus=3", "", "n1:0 n2:0", ifEven("0 0", "0,1 0")},
 		{"-N2 --gpus-per-node=2", "", "n1:0 n2:0", "0,1 0,1"},
 		{"-N3 --exclusive", "-nl 5", "n1:0 n1:1 n2:0 n2:1 n3:0", "0,1 0,1 0,1 0,1 0,1"},
 		{"-N3 -c2", "-nl 2x2", "n1:0 n1:1 n2:0 n2:1", ""},

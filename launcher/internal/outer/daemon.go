@@ -32,6 +32,13 @@ func (r *Rank) SetsOneThread() bool {
 	return env.Get(key) == ""
 }
 
+// inBatchScript reports whether Slurm started this process as a job's script, not as a task.
+func (r *Rank) inBatchScript() bool {
+	daemon, _ := r.daemon()
+	title, _ := os.ReadFile("/proc/" + strconv.Itoa(daemon) + "/cmdline") // such as "slurmstepd: [12.batch]"
+	return strings.HasPrefix(string(title), "slurmstepd") && strings.Contains(string(title), ".batch")
+}
+
 // daemon returns the first ancestor that is not itself a rank, and the
 // environment that it was started with.
 func (r *Rank) daemon() (pid int, env environ.List) {

@@ -45,6 +45,8 @@ func (a *Allocation) Step(hosts, options []string) Step {
 		step.Command = append(step.Command, "--nodelist="+strings.Join(hosts, ","))
 	}
 	if !a.inOrder(hosts) {
+		// The list gives the number of nodes, and srun refuses to be told it again.
+		step.Command = slices.DeleteFunc(step.Command, func(word string) bool { return strings.HasPrefix(word, "-N") })
 		step.Command = append(step.Command, "--distribution=arbitrary")
 	}
 	each, unused := a.gpusPerNode()

@@ -29,7 +29,9 @@ func (a *Allocation) Tasks() (hostOf []int, err error) {
 	distribution, _, _ = strings.Cut(distribution, ":")
 	distribution, planeSize, _ := strings.Cut(distribution, "=")
 
-	counts := a.tasksPerHost(total, packing == "pack" && distribution != "cyclic" && distribution != "plane")
+	// Slurm does not say how many CPUs make a core, so a limit for each core leaves only its own counts.
+	pack := packing == "pack" && distribution != "cyclic" && distribution != "plane" && a.env.Get("SLURM_NTASKS_PER_CORE") == ""
+	counts := a.tasksPerHost(total, pack)
 	switch distribution {
 	case "arbitrary":
 		return a.arbitraryTasks(total)
