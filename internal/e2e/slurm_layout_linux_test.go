@@ -94,6 +94,8 @@ func TestSrunMayNotRepeatALaunch(t *testing.T) {
 		}
 	}
 
+	in.newJob(t).command("srun", "-N1", "-n1", "-w", "n2", "golaunch", "-q", "hostname").expect(0).expectLines("n2")
+
 	// A job that a task submits has that task's variables, but is no task.
 	j = in.newJob(t)
 	submit := `[ $SLURM_PROCID != 0 ] || sbatch --wait -Q -N1 -n2 -o $D/out --wrap "golaunch echo started"`

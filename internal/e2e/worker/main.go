@@ -33,6 +33,9 @@ func main() {
 	switch os.Args[1] {
 	case "report", "brief-report":
 		report(id, os.Args[1] != "report")
+	case "meet":
+		meet(os.Args[2])
+		report(id, true)
 	case "lines":
 		lines.Write(os.Stdout, id)
 	case "ask-socket":

@@ -22,6 +22,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/topology"
 )
@@ -192,6 +193,9 @@ func add(folder *os.File, mine *record) (*Claim, error) {
 // withoutAncestors drops the claims of the jobs that this one runs inside. What
 // they hold is what this job has to divide.
 func withoutAncestors(claims []record) []record {
+	if os.Getenv(contract.EnvLocaleID) == "" {
+		return claims
+	}
 	for pid := os.Getppid(); pid > 1 && len(claims) > 0; {
 		claims = slices.DeleteFunc(claims, func(r record) bool { return r.PID == pid })
 		process, err := proc.Stat(pid)

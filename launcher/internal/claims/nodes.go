@@ -11,6 +11,9 @@ type NodeOrder struct {
 	SlurmJob   string
 	Candidates []string
 	Count      int
+	// Here is the launcher's own node, which wins a tie. Launchers that srun has
+	// spread over the nodes cannot see each other's claims.
+	Here string
 	// WholeNodes is false for a launch that also claims cores, and so fits beside others of its kind.
 	WholeNodes bool
 	Dir        string
@@ -51,6 +54,9 @@ func (o *NodeOrder) choose(others []record) (chosen []int, warning string) {
 	chosen = make([]int, len(o.Candidates))
 	for i := range chosen {
 		chosen[i] = i
+	}
+	if here := slices.Index(o.Candidates, o.Here); here > 0 {
+		chosen = slices.Insert(slices.Delete(chosen, here, here+1), 0, here)
 	}
 	slices.SortStableFunc(chosen, func(a, b int) int {
 		first, second := o.Candidates[a], o.Candidates[b]

@@ -27,13 +27,18 @@ func (p page) environment(j Job) {
 		if id > 0 {
 			label += " ..."
 			words = slices.DeleteFunc(words, func(word string) bool {
-				return slices.Contains(each[0], word) || strings.HasPrefix(word, "GOLAUNCH_") || strings.HasPrefix(word, "PMI_")
+				return slices.Contains(each[0], word) || restatesTable(word)
 			})
 		}
 		if len(words) > 0 {
 			p.wrap(label, words)
 		}
 	}
+}
+
+func restatesTable(setting string) bool {
+	prefixes := []string{"GOLAUNCH_", "PMI", "MPI_LOCAL", "SLURM_PROCID=", "SLURM_LOCALID=", "SLURM_NODEID=", "SLURM_GTIDS="}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(setting, prefix) })
 }
 
 func settings(env map[string]string, unset []string) []string {

@@ -133,7 +133,7 @@ func (s *Site) moveToFreeNodes(job *slurm.Allocation) {
 	}
 	order := claims.NodeOrder{
 		SlurmJob: job.ID, Candidates: job.Hosts, Count: len(s.Hosts), WholeNodes: !o.Request.Partial(),
-		Dir: o.Env.Get(claims.EnvDir), DryRun: o.DryRun,
+		Here: o.Env.Get("SLURMD_NODENAME"), Dir: o.Env.Get(claims.EnvDir), DryRun: o.DryRun,
 	}
 	if cpus := job.CPUs(); cpus != nil {
 		needed := s.layout.Node(0).Partitions * max(o.Request.CoresPerLocale, 1)
