@@ -38,7 +38,7 @@ func (j *Job) DryRun() int {
 		return j.print(func(w io.Writer) error {
 			return report.Plan(w, j.style(), report.Job{
 				Plan: planned.Plan, Hosts: planned.Hosts, Warnings: planned.Warnings, Commands: nodes.Transport.Commands(),
-				Env: variables.set, Unset: variables.unset, DefaultFlags: j.DefaultFlags,
+				GPUSharing: j.gpuSharing(), Env: variables.set, Unset: variables.unset, DefaultFlags: j.DefaultFlags,
 			})
 		})
 	})

@@ -61,7 +61,7 @@ func (j *Job) request() (request partition.Request, err error) {
 func (j *Job) siteOptions() (site.Options, error) {
 	request, err := j.request()
 	return site.Options{
-		Method: site.Method(j.Method), Env: j.environment(), Request: request, Topology: j.Topology,
+		Method: site.Method(j.Method), Env: j.environment(), Request: request, NeedsGPUMemory: j.usesMPS(), Topology: j.Topology,
 		Hosts: j.Hosts, Hostfile: j.Hostfile, RemoteShell: j.RemoteShell, Allocation: j.Allocation, SlurmOptions: j.SlurmOptions,
 	}, err
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/golaunch/golaunch/launcher/internal/mps"
 	"github.com/golaunch/golaunch/topology"
 )
 
@@ -53,6 +54,7 @@ type localeJSON struct {
 	CPUs           string            `json:"cpus"`
 	NUMA           []int             `json:"numa"`
 	GPUs           []string          `json:"gpus"`
+	GPUShare       *mps.Share        `json:"gpu_share,omitempty"`
 	NIC            string            `json:"nic"`
 	Oversubscribed bool              `json:"oversubscribed"`
 	Env            map[string]string `json:"env"`
@@ -90,7 +92,7 @@ func planJSON(out *bufio.Writer, j Job) error {
 		locale := localeJSON{
 			ID: id, Node: node, Host: j.Hosts[node], LocalID: local,
 			CPUs: p.CPUs.String(), NUMA: orEmpty(p.NUMA), GPUs: make([]string, len(p.GPUs)),
-			Oversubscribed: p.Oversubscribed, Env: j.Env(node, local), Unset: orEmpty(j.unset(node, local)),
+			GPUShare: j.GPUSharing.Of(&p), Oversubscribed: p.Oversubscribed, Env: j.Env(node, local), Unset: orEmpty(j.unset(node, local)),
 		}
 		for i, gpu := range p.GPUs {
 			locale.GPUs[i] = gpu.PCI

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/golaunch/golaunch/launcher/internal/mps"
 	"github.com/golaunch/golaunch/partition"
 	"github.com/golaunch/golaunch/topology"
 )
@@ -29,7 +30,7 @@ func (p page) plan(j Job) {
 		p.line("")
 		p.heading(group, j.Hosts, n.Topology)
 		p.line("")
-		p.locales(n)
+		p.locales(n, j.GPUSharing)
 		p.line("")
 		p.ownerMap(n, j.Plan.Request)
 	}
@@ -51,7 +52,7 @@ func gpuIndexes(node *topology.Node) map[topology.GPU]int {
 	return indexes
 }
 
-func (p page) locales(n partition.NodePlan) {
+func (p page) locales(n partition.NodePlan, sharing mps.Settings) {
 	names, indexes := gpuNames(n.Topology.GPUs), gpuIndexes(n.Topology)
 	rows := make([][]string, len(n.Partitions))
 	for local, part := range n.Partitions {
@@ -68,6 +69,9 @@ func (p page) locales(n partition.NodePlan) {
 		} else if part.GPUSharers > 1 {
 			note = "GPU shared by " + strconv.Itoa(part.GPUSharers)
 		}
+		if share := sharing.Of(&part); share != nil {
+			note = strings.TrimPrefix(note+", MPS: "+share.String(), ", ")
+		}
 		id := n.IDs[local]
 		rows[local] = []string{
 			p.paint(inkOf(id), strconv.Itoa(id)), strconv.Itoa(part.Threads), shorten(part.CPUs.String(), 36),
@@ -75,4 +79,7 @@ func (p page) locales(n partition.NodePlan) {
 		}
 	}
 	p.table([]string{"LOCALE", "CORES", "CPUS", "NUMA", "GPUS", "NIC", ""}, rows)
+	if slices.ContainsFunc(n.Partitions, func(part partition.Partition) bool { return sharing.TakesTurns(&part) }) {
+		p.line("  Locales that share a GPU take turns on it; --gpu-share mps runs them at once.")
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"io"
 
+	"github.com/golaunch/golaunch/launcher/internal/mps"
 	"github.com/golaunch/golaunch/partition"
 	"github.com/golaunch/golaunch/topology"
 )
@@ -32,8 +33,9 @@ type Job struct {
 	// Env returns the variables that the launcher sets for a locale.
 	Env func(node, local int) map[string]string
 	// Unset, which may be nil, returns the variables that it removes.
-	Unset    func(node, local int) []string
-	Commands []string // ssh or srun lines, already quoted for a shell
+	Unset      func(node, local int) []string
+	Commands   []string // ssh or srun lines, already quoted for a shell
+	GPUSharing mps.Settings
 	// DefaultFlags is the flags that came from GOLAUNCH_FLAGS, quoted likewise.
 	DefaultFlags []string
 }

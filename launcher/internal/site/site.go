@@ -43,6 +43,8 @@ type Options struct {
 	DryRun bool
 	// IgnoreClaims is for ranks of another launcher, which must all arrive at one plan.
 	IgnoreClaims bool
+	// NeedsGPUMemory rules out the quick probe, which does not learn its size.
+	NeedsGPUMemory bool
 }
 
 // Site is the nodes of one job. Close ends its claims.

@@ -74,7 +74,7 @@ func (s *Site) SurveyHere(describe bool) (*Survey, error) {
 // probeHere finds only the allowed CPUs if the topology is given.
 func (s *Site) probeHere(describe bool) (*topology.Node, []string, error) {
 	if s.TopologyOverride == nil {
-		return topology.Probe(context.Background(), topology.ProbeOptions{Getenv: s.options.Env.Lookup, Describe: describe, Quick: true})
+		return topology.Probe(context.Background(), topology.ProbeOptions{Getenv: s.options.Env.Lookup, Describe: describe, Quick: !s.options.NeedsGPUMemory})
 	}
 	allowed, err := topology.AllowedCPUs()
 	return &topology.Node{Cores: []topology.Core{{CPUs: allowed}}}, nil, err
