@@ -36,7 +36,13 @@ func (s *Summary) advice() (advice []string) {
 	})
 
 	slow, comparison := s.slowLocales()
-	add(slow, func() string { return comparison + "; even out the work, or look at " + slow[0].Host + "." })
+	add(slow, func() string {
+		host := slow[0].Host
+		if slices.ContainsFunc(s.Locales, func(l Locale) bool { return l.Host != host }) {
+			return comparison + "; even out the work, or look at " + host + "."
+		}
+		return comparison + "; even out the work."
+	})
 
 	stray := s.measuredWhere(func(l Locale) bool { return l.Usage.StrayCPUs != "" })
 	add(stray, func() string {
