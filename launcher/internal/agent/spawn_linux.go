@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -30,10 +29,9 @@ func (t *attempt) spawn() {
 	spawners := max(min(count, proc.Spawners()), 1)
 	working.Store(int64(spawners))
 	for range spawners {
-		go func() {
+		proc.GoOnOwnThread(func() {
 			// The thread takes on each locale's binding for the child to inherit.
 			// It ends only after the attempt, because its end kills its children.
-			runtime.LockOSThread()
 			firstFailure.CompareAndSwap(nil, t.spawnSome(&next))
 			if working.Add(-1) == 0 {
 				t.mu.Lock()
@@ -43,7 +41,7 @@ func (t *attempt) spawn() {
 				t.spawnResult <- firstFailure.Load()
 			}
 			<-t.closed
-		}()
+		})
 	}
 }
 
