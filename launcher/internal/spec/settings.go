@@ -35,11 +35,11 @@ type Program struct {
 	Locales int      // 0 for a job's only program, which all run
 }
 
-// ResolveDirs makes the programs' directories absolute. On another machine, even
-// the launcher's own has to be spelled out.
+// ResolveDirs makes the programs' directories absolute. On another machine, or
+// beside another program's, even the launcher's own has to be spelled out.
 func (s *Settings) ResolveDirs(onThisMachine bool) (err error) {
 	for i := range s.Programs {
-		if program := &s.Programs[i]; program.Dir != "" || !onThisMachine {
+		if program := &s.Programs[i]; program.Dir != "" || !onThisMachine || len(s.Programs) > 1 {
 			if program.Dir, err = filepath.Abs(program.Dir); err != nil {
 				return fmt.Errorf("cannot find the working directory: %w; give a full path with --chdir", err)
 			}
