@@ -1,12 +1,10 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/golaunch/golaunch/internal/testenv"
@@ -35,6 +33,13 @@ func expectFailure(j *job, code int, phrases ...string) {
 func expectAbort(t *testing.T, b bed, program string) {
 	t.Helper()
 	expectFailure(b.newJob(t).launch("-q", "-nl", "3", program, "abort", "17"), 17, "locale 2", "MPI_A")
+}
+
+func expectCyclic(t *testing.T, b bed, program string) {
+	t.Helper()
+	j := b.newJob(t).launch("-q", "-nl", "3", "--order", "cyclic", program)
+	j.succeed()
+	j.expectLines("rank 0: sum 6, 2 on this node", "rank 1: sum 6, 1 on this node", "rank 2: sum 6, 2 on this node")
 }
 
 func expectParts(t *testing.T, b bed, program string) {
@@ -77,11 +82,9 @@ func TestMPIOnTwoNodes(t *testing.T) {
 		if m.openMPI { // each rank fetches the others' addresses when it needs them
 			expectOneJob(t, withOwnSharedMemory(t, slurm).withVariables("OMPI_MCA_pmix_base_async_modex=1", "OMPI_MCA_pmix_base_collect_data=0"), program)
 		}
-		j := withOwnSharedMemory(t, ssh).newJob(t).launch("-q", "-nl", "3", "--order", "cyclic", program)
-		j.succeed()
-		j.expectLines("rank 0: sum 6, 2 on this node", "rank 1: sum 6, 1 on this node", "rank 2: sum 6, 2 on this node")
+		expectCyclic(t, withOwnSharedMemory(t, ssh), program)
 
-		j = slurm.newJob(t).launch("-q", "-nl", "2", "--pmi", "none", program)
+		j := slurm.newJob(t).launch("-q", "-nl", "2", "--pmi", "none", program)
 		j.succeed()
 		j.expectLines("rank 0: sum 1, 1 on this node", "rank 0: sum 1, 1 on this node")
 	})
@@ -146,9 +149,13 @@ func TestSlurmsPMI2Library(t *testing.T) {
 	})
 }
 
-func TestThePMIxLibrary(t *testing.T) {
+func buildPMIxClient(t *testing.T) string {
 	dir := filepath.Dir(needFile(t, "/usr/lib/*/pmix2/include", "libpmix-dev"))
-	program := compileC(t, "gcc", "pmix.c", "-I"+dir+"/include", "-L"+dir+"/lib", "-lpmix")
+	return compileC(t, "gcc", "pmix.c", "-I"+dir+"/include", "-L"+dir+"/lib", "-lpmix")
+}
+
+func TestThePMIxLibrary(t *testing.T) {
+	program := buildPMIxClient(t)
 	everywhere(t, func(t *testing.T, b bed) {
 		expectPMIx(t, b, program)
 		expectPMIx(t, b, "env", "LD_PRELOAD="+installed(t, openMPI5.conda)+"/lib/libpmix.so.2", program)
@@ -191,40 +198,3 @@ func TestLAMMPSMatchesMpirun(t *testing.T) {
 	})
 }
 
-func TestAKilledOpenMPIJobLeavesNoFiles(t *testing.T) {
-	for _, m := range []mpi{openMPI4, openMPI5} {
-		t.Run(m.name, func(t *testing.T) {
-			program := m.build(t)
-			t.Run("local", func(t *testing.T) {
-				expectNoFilesAfterKill(t, onLoopback, program, launcherRole)
-				expectNoFilesAfterKill(t, onLoopback, program, agentRole)
-			})
-			t.Run("ssh", func(t *testing.T) { expectNoFilesAfterKill(t, overSSH(newCluster(t), "n1"), program, agentRole) })
-		})
-	}
-}
-
-func expectNoFilesAfterKill(t *testing.T, b bed, program, role string) {
-	t.Helper()
-	temporary := openDir(t)
-	j := b.withVariables("TMPDIR="+temporary).newJob(t).launch("-q", "-nl", "2", program, "idle")
-	j.start().untilFiles("up.*", 2)
-
-	// The files that the ranks have mapped, as this process can reach them.
-	var segments []string
-	for _, p := range j.processes() {
-		maps, _ := os.ReadFile("/proc/" + strconv.Itoa(p.pid) + "/maps")
-		segments = append(segments, regexp.MustCompile(`(?m)/dev/shm/\S+$`).FindAllString(string(maps), -1)...)
-	}
-	left := func() string {
-		return b.newJob(t).command(append([]string{"sh", "-c", `ls -A "$0"; ls "$@" 2>/dev/null || true`, temporary}, segments...)...).succeed()
-	}
-	if before := left(); !strings.Contains(before, "/dev/shm/") || !strings.HasPrefix(before, "golaunch") {
-		t.Fatalf("the running job has only these files: %q", before)
-	}
-	j.signal(role, syscall.SIGKILL).wait()
-	j.untilGone()
-	if after := left(); after != "" {
-		t.Errorf("after KILL of the %s, these are left: %s", role, after)
-	}
-}

@@ -3,6 +3,8 @@
 package pmi
 
 import (
+	"sync"
+
 	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/bootstrap"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
@@ -10,16 +12,18 @@ import (
 
 // Service is what the sessions of one node share.
 type Service struct {
-	job     *wire.JobMap
-	node    *bootstrap.Node
-	mapping *string // made when first asked for
+	job      *wire.JobMap
+	node     *bootstrap.Node
+	firstUse func()
+	mapping  *string // made when first asked for
 
 	attributes nodeAttributes
 }
 
-// NewService returns the service of a node.
-func NewService(job *wire.JobMap, node *bootstrap.Node) *Service {
-	return &Service{job: job, node: node, attributes: nodeAttributes{running: node.LocalSize()}}
+// NewService returns the service of a node. It calls firstUse before it first
+// answers a library.
+func NewService(job *wire.JobMap, node *bootstrap.Node, firstUse func()) *Service {
+	return &Service{job: job, node: node, firstUse: sync.OnceFunc(firstUse), attributes: nodeAttributes{running: node.LocalSize()}}
 }
 
 // Exit notes that a locale has exited.

@@ -62,7 +62,11 @@ func Start(config Config) (*Server, error) {
 		sessions: make([]*pmi.Session, len(config.Locales)), connections: map[int]*connection{},
 	}
 	s.node = bootstrap.NewNode(config.Job.Size(), s.ids, config.Send)
-	s.pmi = pmi.NewService(config.Job, s.node)
+	s.pmi = pmi.NewService(config.Job, s.node, func() {
+		for _, path := range pmi.MPICHSegments(config.Job.Name, config.Node) {
+			config.RemoveLater(path)
+		}
+	})
 	if err := s.listen(); err != nil {
 		set.Close()
 		return nil, fmt.Errorf("cannot open a PMIx port on 127.0.0.1: %w; --pmi none runs without one", err)

@@ -25,11 +25,12 @@ func startTestServer(t *testing.T, locales int) testServer {
 	spawned, failures := make(chan struct{}), make(chan *wire.Failure, 100)
 	close(spawned)
 	s, err := Start(Config{
-		Job:      &wire.JobMap{Name: "job", Hosts: []string{"host"}, Rounds: wire.Rounds(make([]int, locales)), Programs: []int{locales}},
-		Locales:  make([]wire.Locale, locales),
-		Spawned:  spawned,
-		TempDir:  func() (string, error) { return t.TempDir(), nil },
-		Topology: func() (*topology.Node, error) { return &topology.Node{}, nil },
+		Job:         &wire.JobMap{Name: "job", Hosts: []string{"host"}, Rounds: wire.Rounds(make([]int, locales)), Programs: []int{locales}},
+		Locales:     make([]wire.Locale, locales),
+		RemoveLater: func(string) {},
+		Spawned:     spawned,
+		TempDir:     func() (string, error) { return t.TempDir(), nil },
+		Topology:    func() (*topology.Node, error) { return &topology.Node{}, nil },
 		Send: func(messages ...wire.Message) {
 			if failure, ok := messages[0].(*wire.Failure); ok {
 				failures <- failure

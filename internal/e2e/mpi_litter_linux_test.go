@@ -1,0 +1,46 @@
+package e2e
+
+import (
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestAKilledMPIJobLeavesNoFiles(t *testing.T) {
+	forEachMPI(t, func(t *testing.T, m mpi, program string) {
+		expectNoFilesAfterKill(t, onLoopback, m, program, launcherRole)
+		expectNoFilesAfterKill(t, onLoopback, m, program, agentRole)
+		t.Run("ssh", func(t *testing.T) {
+			expectNoFilesAfterKill(t, overSSH(newCluster(t), "n[1-2]"), m, program, agentRole)
+		})
+	})
+}
+
+func expectNoFilesAfterKill(t *testing.T, b bed, m mpi, program, role string) {
+	t.Helper()
+	temporary := openDir(t)
+	j := b.withVariables("TMPDIR="+temporary).newJob(t).launch("-q", "-nl", "4", program, "idle")
+	j.start().untilFiles("up.*", 4)
+
+	// The files that the ranks have mapped, as this process can reach them.
+	var segments []string
+	for _, p := range j.processes() {
+		maps, _ := os.ReadFile("/proc/" + strconv.Itoa(p.pid) + "/maps")
+		segments = append(segments, regexp.MustCompile(`(?m)/dev/shm/\S+$`).FindAllString(string(maps), -1)...)
+	}
+	left := func() string {
+		return b.newJob(t).command(append([]string{"sh", "-c", `ls -A "$0"; ls "$@" 2>/dev/null || true`, temporary}, segments...)...).succeed()
+	}
+	// MPICH 4 alone unlinks its files at once.
+	if before := left(); m != mpich4 && !strings.Contains(before, "/dev/shm/") || m.openMPI && !strings.HasPrefix(before, "golaunch") {
+		t.Fatalf("the running job has only these files: %q", before)
+	}
+	j.signal(role, syscall.SIGKILL).wait()
+	j.untilGone()
+	if after := left(); after != "" {
+		t.Errorf("after KILL of the %s, these are left: %s", role, after)
+	}
+}
