@@ -13,7 +13,7 @@ func (j *Job) pmi(c *changes, who Identity) {
 	if j.NoPMI {
 		c.remove(contract.EnvPMIFD, contract.EnvPMIRank, contract.EnvPMISize)
 		// With this, Open MPI 4 would abort for want of Slurm's server. SLURM_STEPID says the same.
-		if _, inherited := j.lookup(who, "SLURM_STEP_ID"); inherited || j.Slurm {
+		if j.inSlurmJob {
 			c.remove("SLURM_STEP_ID")
 		}
 		return
@@ -28,6 +28,10 @@ func (j *Job) pmi(c *changes, who Identity) {
 	j.setDefault(c, who, "OMPI_MCA_schizo", "ompi")
 	// MPICH 5 aborts if it is offered both PMI and PMIx, and not told which to take.
 	j.setDefault(c, who, "MPIR_CVAR_PMI_VERSION", "1")
+	// Intel MPI would take its map of the nodes from Slurm, even for a job over ssh.
+	if j.inSlurmJob {
+		j.setDefault(c, who, "I_MPI_NODEMAP_ALGORITHM", "pmi_process_mapping")
+	}
 	// Open MPI 4 would read the whole topology to learn that it is bound.
 	c.set("OMPI_MCA_orte_bound_at_launch", "1")
 	if parts := j.Plan.Nodes[who.Node].Partitions; parts[who.LocalID].Oversubscribed {

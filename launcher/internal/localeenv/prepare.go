@@ -10,6 +10,7 @@ import (
 // jobWide is what Prepare works out for all locales.
 type jobWide struct {
 	outerServer []string // inherited keys to remove
+	inSlurmJob  bool     // however the nodes are reached
 	slurmTasks  changes
 	leaderHost  string
 	runID       string // the same in every attempt
@@ -17,7 +18,7 @@ type jobWide struct {
 
 // Prepare must be called once the exported fields are set, before Changes.
 func (j *Job) Prepare() {
-	j.jobWide = jobWide{}
+	j.jobWide = jobWide{inSlurmJob: j.Slurm || j.Inherited.Get("SLURM_JOB_ID") != ""}
 	for _, entry := range j.Inherited.Where(leadsToOuterServer) {
 		if _, given := environ.List(j.Given).Lookup(environ.Key(entry)); !given {
 			j.outerServer = append(j.outerServer, environ.Key(entry))

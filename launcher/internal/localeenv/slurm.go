@@ -1,6 +1,7 @@
 package localeenv
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -81,14 +82,18 @@ func slurmCounts(counts []int) string {
 
 // distribution names the order in which the locales are numbered.
 func distribution(plan *partition.Plan) string {
-	next := 0
-	for i := range plan.Nodes {
-		for _, id := range plan.Nodes[i].IDs {
-			if id != next {
-				return "cyclic"
-			}
-			next++
+	type place struct{ node, local int }
+	places := make([]place, plan.Locales)
+	for node := range plan.Nodes {
+		for local, id := range plan.Nodes[node].IDs {
+			places[id] = place{node, local}
 		}
 	}
-	return "block"
+	switch {
+	case slices.IsSortedFunc(places, func(a, b place) int { return a.node - b.node }):
+		return "block"
+	case slices.IsSortedFunc(places, func(a, b place) int { return cmp.Or(a.local-b.local, a.node-b.node) }):
+		return "cyclic"
+	}
+	return "arbitrary"
 }
