@@ -3,6 +3,7 @@ package hostlist
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/golaunch/golaunch/launcher/internal/environ"
@@ -17,7 +18,25 @@ func allocationFile(env environ.List) string {
 // InAllocation reports whether the environment is that of a PBS, Grid Engine or LSF job.
 func InAllocation(env environ.List) bool { return allocationFile(env) != "" || env.Get(lsfHosts) != "" }
 
-// Allocation returns the hosts of such a job.
+// AllocationOfThisHost returns the one host of an LSF or Grid Engine job that has
+// only this machine, and so needs no ssh. For any other environment it returns nil.
+func AllocationOfThisHost(env environ.List) *Host {
+	if !InAllocation(env) || env.Get("PBS_NODEFILE") != "" {
+		return nil
+	}
+	list, err := Allocation(env)
+	if err != nil || len(list.Hosts) != 1 {
+		return nil
+	}
+	thisHost, _ := os.Hostname()
+	here, _, _ := strings.Cut(thisHost, ".")
+	if named, _, _ := strings.Cut(list.Hosts[0].Name, "."); !strings.EqualFold(named, here) {
+		return nil
+	}
+	return &list.Hosts[0]
+}
+
+// Allocation returns the hosts of a PBS, Grid Engine or LSF job.
 func Allocation(env environ.List) (*List, error) {
 	// LSF's variable comes before its file, which does not show that a host has just one slot.
 	words := strings.Fields(env.Get(lsfHosts))

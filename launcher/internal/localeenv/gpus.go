@@ -36,11 +36,15 @@ func (j *Job) showGPUs(c *changes, gpus []topology.GPU, node *topology.Node) {
 	}
 	hideAll := j.Plan.Request.HidesGPUs()
 	nvidia, amd := ofVendor(gpus, topology.NVIDIA), ofVendor(gpus, topology.AMD)
+	// A user with different lists for HIP and CUDA may have hidden NVIDIA GPUs, which must stay so.
+	hipList, hipSet := j.Inherited.Lookup(hipDevices)
+	cudaList, cudaSet := j.Inherited.Lookup(contract.EnvCUDADevices)
+	needsCUDAList := has(topology.NVIDIA) || len(amd) > 0 && hipSet && cudaSet && hipList != cudaList
 	if hideAll || has(topology.AMD) {
 		c.set(contract.EnvROCRDevices, join(amd, func(gpu topology.GPU) string { return j.amdID(gpu, node) }))
 		// HIP applies these on top of ROCr's list, and CUDA's list too unless it has its own.
 		c.remove(hipDevices, "GPU_DEVICE_ORDINAL")
-		if len(amd) > 0 && has(topology.NVIDIA) {
+		if len(amd) > 0 && needsCUDAList {
 			c.set(hipDevices, join(amd, func(gpu topology.GPU) string { return strconv.Itoa(slices.Index(amd, gpu)) }))
 		}
 	}
@@ -48,7 +52,7 @@ func (j *Job) showGPUs(c *changes, gpus []topology.GPU, node *topology.Node) {
 	case len(nvidia) > 0 && j.nvidiaByIndex(nvidia):
 		c.set(contract.EnvCUDADevices, join(nvidia, index))
 		c.set("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
-	case hideAll || has(topology.NVIDIA):
+	case hideAll || needsCUDAList:
 		c.set(contract.EnvCUDADevices, join(nvidia, func(gpu topology.GPU) string { return gpu.UUID }))
 	case len(amd) > 0:
 		c.remove(contract.EnvCUDADevices)

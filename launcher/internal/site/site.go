@@ -126,7 +126,7 @@ func (o *Options) method() Method {
 		return SSH
 	case slurm.InJob(o.Env):
 		return Slurm
-	case hostlist.InAllocation(o.Env):
+	case hostlist.InAllocation(o.Env) && hostlist.AllocationOfThisHost(o.Env) == nil:
 		return SSH
 	}
 	return Local
@@ -160,15 +160,16 @@ func (o *Options) request() (partition.Request, error) {
 }
 
 func (s *Site) findThisHost() error {
-	if s.options.DryRun && s.TopologyOverride != nil {
+	if allocated := hostlist.AllocationOfThisHost(s.options.Env); allocated != nil && s.options.isAuto() {
+		return s.spreadOver([]partition.Host{allocated.Limits()})
+	}
+	// -nl slots then fails, and says what has slots.
+	if s.options.DryRun && s.TopologyOverride != nil || s.options.Request.Shape.IsSlots() {
 		return s.spreadOver(nil)
 	}
 	host, err := os.Hostname()
 	if err != nil {
 		return err
-	}
-	if s.options.Request.Shape.IsSlots() {
-		return s.spreadOver(nil) // fails, and names what has slots
 	}
 	return s.spreadOver([]partition.Host{{Name: host}})
 }
