@@ -26,7 +26,7 @@ func (c *command) finishPrograms() error {
 		c.job.Grace = torchGrace
 	}
 	if at := c.lastGiven(mpmdFlag); at >= 0 {
-		if on, _ := strconv.ParseBool(c.given[at].value); on {
+		if on, _ := strconv.ParseBool(c.given[at].value); on && !c.wrap { // which refuses the flag
 			return c.splitPrograms(at)
 		}
 	}

@@ -32,7 +32,7 @@ func expectNoFilesAfterKill(t *testing.T, b bed, m mpi, program, role string) {
 		segments = append(segments, regexp.MustCompile(`(?m)/dev/shm/\S+$`).FindAllString(string(maps), -1)...)
 	}
 	left := func() string {
-		return b.newJob(t).command(append([]string{"sh", "-c", `ls -A "$0"; ls "$@" 2>/dev/null || true`, temporary}, segments...)...).succeed()
+		return b.newJob(t).command(append([]string{"sh", "-c", `ls -A "$0"; for file; do [ ! -e "$file" ] || echo "$file"; done`, temporary}, segments...)...).succeed()
 	}
 	// MPICH 4 alone unlinks its files at once.
 	if before := left(); m != mpich4 && !strings.Contains(before, "/dev/shm/") || m.openMPI && !strings.HasPrefix(before, "golaunch") {
