@@ -129,8 +129,11 @@ func TestJobsRunSideBySideAndLeaveNoDescriptor(t *testing.T) {
 			t.Errorf("job %d: %v, %q", i, err, &outputs[i])
 		}
 	}
-	if after := descriptors(); after > before {
-		t.Errorf("%d descriptors became %d", before, after)
+	// The last few are closed in the background.
+	for deadline := time.Now().Add(30 * time.Second); descriptors() > before; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d descriptors became %d", before, descriptors())
+		}
 	}
 }
 

@@ -43,7 +43,17 @@ func TestAnEarlyQUITDumpsNoStacks(t *testing.T) {
 
 func TestQUITEndsAJobInOrder(t *testing.T) {
 	here.newJob(t).shell(idle).running().signal(launcherRole, syscall.SIGQUIT).expect(131, "SIGQUIT")
-	here.newJob(t).shell(idle).running().signal(agentRole, syscall.SIGQUIT).expect(125, "agent", "SIGQUIT")
+	here.newJob(t).shell(idle).running().untilCaught(agentRole, syscall.SIGQUIT).signal(agentRole, syscall.SIGQUIT).expect(125, "agent", "SIGQUIT")
+}
+
+// untilCaught waits for a process to have a handler for a signal.
+func (j *job) untilCaught(role string, signal syscall.Signal) *job {
+	path := fmt.Sprintf("/proc/%d/status", j.pidOf(role))
+	j.until("the signal is caught", func() bool {
+		_, rest, _ := strings.Cut(string(must(os.ReadFile(path))(j.t)), "SigCgt:")
+		return must(strconv.ParseUint(strings.Fields(rest)[0], 16, 64))(j.t)&(1<<(signal-1)) != 0
+	})
+	return j
 }
 
 // With so long a grace, a daemon that missed TERM would hang the test.

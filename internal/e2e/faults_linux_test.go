@@ -209,6 +209,7 @@ func TestHUPIsIgnoredUnderNohup(t *testing.T) {
 func TestASignalToLauncherAndAgentArrivesOnce(t *testing.T) {
 	j := here.newJob(t)
 	j.launch("-q", "-nl", "4", "worker", "count-signals", j.dir).running()
+	j.untilCaught(agentRole, syscall.SIGQUIT) // and so the others, which Go always catches
 	agent, launcher := j.pidOf(agentRole), j.pidOf(launcherRole)
 	check(t, syscall.Kill(agent, syscall.SIGUSR1))
 	check(t, syscall.Kill(launcher, syscall.SIGUSR1))

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -33,9 +32,10 @@ type agent struct {
 
 	attempt *attempt    // nil between attempts
 	watch   *watch.Node // the latest attempt's
-	// Children are reaped on a timer while locales are spawned, then on SIGCHLD.
+	// Children are reaped on a timer while locales are spawned, then as they end.
 	reapDue    <-chan time.Time
-	childEnded chan os.Signal
+	signals    chan os.Signal
+	signalsDue <-chan time.Time // when to start catching them
 
 	pulse       link.Pulse
 	ticker      *time.Ticker
@@ -50,7 +50,7 @@ type agent struct {
 }
 
 func newAgent(mode string, toLauncher *link.Link, files *litter.List) *agent {
-	a := &agent{mode: mode, link: toLauncher, job: &wire.Prepare{}, prepared: make(chan preparation, 1), childEnded: make(chan os.Signal, 1)}
+	a := &agent{mode: mode, link: toLauncher, job: &wire.Prepare{}, prepared: make(chan preparation, 1), signals: make(chan os.Signal, 16)}
 	a.shared.link, a.shared.litter = toLauncher, files
 	a.pulse = link.NewPulse(defaultTimeout, a.isRemote())
 	a.ticker = time.NewTicker(a.pulse.Interval)
@@ -62,7 +62,7 @@ func (a *agent) isRemote() bool { return a.mode == SSH || a.mode == Slurm }
 func (a *agent) run() error {
 	messages := make(chan wire.Message, 16)
 	go a.receive(messages)
-	signals := a.catchSignals()
+	a.catchSignalsSoon()
 	var keeper <-chan syscall.Signal
 	if a.mode != Local {
 		keeper = watchKeeper()
@@ -81,8 +81,11 @@ func (a *agent) run() error {
 			a.answer(p)
 		case failure := <-a.attempt.spawned():
 			a.finishSpawning(failure)
-		case <-a.childEnded:
+		case reaped := <-a.attempt.childEnded():
 			a.reap()
+			close(reaped)
+		case <-a.signalsDue:
+			a.catchSignals()
 		case <-a.reapDue:
 			a.reap()
 		case <-a.attempt.stepDue():
@@ -92,7 +95,7 @@ func (a *agent) run() error {
 			a.finishAttempt()
 		case failure := <-a.shared.mps.Failed():
 			a.fail(failure)
-		case received := <-signals:
+		case received := <-a.signals:
 			a.signalled(received.(syscall.Signal), fromOutside)
 		case received, alive := <-keeper:
 			if alive {
@@ -181,11 +184,8 @@ func (a *agent) finishSpawning(failure *wire.Failure) {
 		a.link.Send(failure)
 		a.attempt.terminate(wire.Terminate{Grace: a.job.Grace})
 	}
-	if a.reap(); !a.attempt.quiet {
-		signal.Notify(a.childEnded, syscall.SIGCHLD)
-		a.reap()
-		a.attempt.escalate()
-	}
+	a.reap()
+	a.attempt.escalate()
 }
 
 // reap collects what has ended, and notices when that is everything.

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/golaunch/golaunch/launcher/internal/bootstrap/server"
 	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
@@ -37,6 +39,7 @@ type attempt struct {
 
 	spawnResult chan *wire.Failure
 	spawnOver   chan struct{}
+	childEnds   chan chan<- struct{}
 	outputSent  chan struct{}
 	closed      chan struct{}
 	cancelled   atomic.Bool
@@ -53,7 +56,7 @@ type attempt struct {
 func newAttempt(s *shared, job *wire.Prepare, commands []proc.Command, plan *wire.Start) (*attempt, *exit.Error) {
 	t := &attempt{
 		shared: s, programs: job.Programs, env: environ.List(job.Env).With(plan.Env...), plan: plan,
-		spawnResult: make(chan *wire.Failure, 1), spawnOver: make(chan struct{}), outputSent: make(chan struct{}), closed: make(chan struct{}),
+		spawnResult: make(chan *wire.Failure, 1), spawnOver: make(chan struct{}), childEnds: make(chan chan<- struct{}), outputSent: make(chan struct{}), closed: make(chan struct{}),
 		running: map[int]int{}, exited: map[int]int{}, early: map[int]syscall.WaitStatus{},
 	}
 	t.ownDir = sync.OnceValues(t.makeTempDir)
@@ -124,6 +127,29 @@ func (t *attempt) spawned() <-chan *wire.Failure {
 		return nil
 	}
 	return t.spawnResult
+}
+
+// childEnded delivers a channel to close once the children have been reaped.
+func (t *attempt) childEnded() <-chan chan<- struct{} {
+	if t == nil || t.quiet {
+		return nil
+	}
+	return t.childEnds
+}
+
+// watchChildren runs on a spawner's thread, which would otherwise be idle, until
+// the attempt is closed.
+func (t *attempt) watchChildren() {
+	for {
+		_ = unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil)
+		reaped := make(chan struct{})
+		select {
+		case t.childEnds <- reaped:
+			<-reaped
+		case <-t.closed:
+			return
+		}
+	}
 }
 
 func (t *attempt) drained() <-chan struct{} {

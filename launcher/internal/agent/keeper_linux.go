@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -18,8 +19,6 @@ import (
 
 // keep runs the agent as a child, and clears up after it however it ends.
 func keep(args []string) error {
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, handledSignals...)
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -48,38 +47,43 @@ func keep(args []string) error {
 	if err != nil {
 		return err
 	}
-	child, err := os.FindProcess(pid)
-	if err != nil {
-		return err
-	}
+	// This comes second, so that the agent does not wait for it.
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, handledSignals...)
+	ended, markEnded := context.WithCancel(context.Background())
 	go func() {
 		for received := range signals {
 			_, _ = notices.Write([]byte{byte(received.(syscall.Signal))})
 		}
 	}()
 	if args[0] != Slurm {
-		go killAfterHangUp(child)
+		go killAfterHangUp(ended, pid)
 	}
 	proc.ReserveThreads(0)
-	state, err := child.Wait()
+	var status syscall.WaitStatus
+	_, err = syscall.Wait4(pid, &status, 0, nil)
+	markEnded()
 	proc.KillDescendants()
-	if err != nil || state.Success() {
+	if err != nil || status == 0 {
 		return err
 	}
-	_, how := exit.Describe(state.Sys().(syscall.WaitStatus))
+	_, how := exit.Describe(status)
 	return fmt.Errorf("the agent %s", how)
 }
 
 // killAfterHangUp ends an agent that is too stuck to notice that its launcher is gone.
-func killAfterHangUp(child *os.Process) {
+func killAfterHangUp(ended context.Context, agent int) {
 	for {
 		_, err := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLRDHUP}}, -1)
 		if !errors.Is(err, unix.EINTR) {
 			break
 		}
 	}
-	time.Sleep(2 * orphanGrace)
-	_ = child.Kill()
+	select {
+	case <-ended.Done():
+	case <-time.After(2 * orphanGrace):
+		_ = syscall.Kill(agent, syscall.SIGKILL)
+	}
 }
 
 // watchKeeper passes on the keeper's signals, and closes the channel when it dies.

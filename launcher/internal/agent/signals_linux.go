@@ -20,13 +20,25 @@ const (
 
 var handledSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
 
-func (a *agent) catchSignals() <-chan os.Signal {
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, handledSignals...)
-	if a.mode == Slurm {
-		signal.Notify(signals, syscall.SIGTSTP)
+// signalDelay is how long a local agent leaves its signals to their defaults.
+// Catching them takes three threads, which would hold up the locales. Signals meant
+// for the job go to the launcher, which also clears up after an agent that one kills.
+const signalDelay = 10 * time.Millisecond
+
+func (a *agent) catchSignalsSoon() {
+	// Locales would inherit a signal that is still ignored.
+	if a.mode == Local && !signal.Ignored(syscall.SIGHUP) && !signal.Ignored(syscall.SIGINT) {
+		a.signalsDue = time.After(signalDelay)
+	} else {
+		a.catchSignals()
 	}
-	return signals
+}
+
+func (a *agent) catchSignals() {
+	signal.Notify(a.signals, handledSignals...)
+	if a.mode == Slurm {
+		signal.Notify(a.signals, syscall.SIGTSTP)
+	}
 }
 
 // freezeNotice is how long after its TSTP Slurm may take to stop a step.

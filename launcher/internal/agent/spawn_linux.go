@@ -39,6 +39,7 @@ func (t *attempt) spawn() {
 				t.mu.Unlock()
 				close(t.spawnOver)
 				t.spawnResult <- firstFailure.Load()
+				t.watchChildren()
 			}
 			<-t.closed
 		})

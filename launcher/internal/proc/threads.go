@@ -11,10 +11,10 @@ import (
 )
 
 // AgentEnv is what an agent's Go runtime is told: a scheduler slot for each
-// spawner, which keeps its slot during a fork, and some to spare; and any
+// spawner, which keeps its slot during a fork, and one to spare; and any
 // options for the race detector.
 func AgentEnv() []string {
-	env := []string{"GOMAXPROCS=" + strconv.Itoa(Spawners()+2)}
+	env := []string{"GOMAXPROCS=" + strconv.Itoa(Spawners()+1)}
 	if options := os.Getenv("GORACE"); options != "" {
 		env = append(env, "GORACE="+options)
 	}

@@ -43,6 +43,7 @@ func (c contender) argv(copies int, labelled bool, program ...string) []string {
 type settings struct {
 	flags    *pflag.FlagSet
 	golaunch string
+	other    string
 	hosts    string
 	only     []string
 	runs     int
@@ -52,8 +53,9 @@ type settings struct {
 func newSettings(name string, runs int) *settings {
 	s := &settings{flags: pflag.NewFlagSet("golaunch-bench "+name, pflag.ContinueOnError)}
 	s.flags.StringVar(&s.golaunch, "golaunch", filepath.Join(filepath.Dir(self()), ours), "the golaunch to measure")
+	s.flags.StringVar(&s.other, "other", "", "another golaunch, such as the last release, to run beside it")
 	s.flags.StringVar(&s.hosts, "hosts", "", "launch over ssh on these hosts, comma-separated")
-	s.flags.StringSliceVar(&s.only, "only", nil, "run only these of golaunch, hydra, openmpi, srun and bare")
+	s.flags.StringSliceVar(&s.only, "only", nil, "run only these of golaunch, other, hydra, openmpi, srun and bare")
 	s.flags.IntVar(&s.runs, "runs", runs, "runs of each launcher")
 	s.flags.DurationVar(&s.timeout, "timeout", 30*time.Second, "count a longer run as failed")
 	return s
@@ -94,7 +96,13 @@ func (s *settings) contenders() []contender {
 	if s.hosts != "" {
 		ssh, hydraSSH = []string{"--hosts", s.hosts}, []string{"-launcher", "ssh", "-hosts", s.hosts}
 	}
-	all := []contender{{ours, func(n string) []string { return append([]string{s.golaunch, "-q", "-nl", n}, ssh...) }, "--label"}}
+	golaunch := func(name, path string) contender {
+		return contender{name, func(n string) []string { return append([]string{path, "-q", "-nl", n}, ssh...) }, "--label"}
+	}
+	all := []contender{golaunch(ours, s.golaunch)}
+	if s.other != "" {
+		all = append(all, golaunch("other", s.other))
+	}
 	if _, err := exec.LookPath("mpiexec.hydra"); err == nil {
 		all = append(all, contender{peer, func(n string) []string { return append([]string{"mpiexec.hydra", "-n", n}, hydraSSH...) }, "-prepend-rank"})
 	}
