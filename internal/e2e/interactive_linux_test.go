@@ -102,3 +102,18 @@ func TestAnInteractiveLocaleTakesAScript(t *testing.T) {
 		}
 	})
 }
+
+func TestAnInteractiveJobLeavesTheTerminalAloneInTheBackground(t *testing.T) {
+	testenv.Need(t, "bash")
+	j := here.newJob(t)
+	j.file("locale", "#!/bin/sh\necho started; read word; echo locale got $word\n")
+	keyboard := onTerminal(j.command("bash", "-mc", `golaunch --interactive 0 ./locale & read word; echo shell got $word; jobs; fg`))
+	j.untilShown("started")
+	fmt.Fprint(keyboard, "first\r")
+	j.untilShown("shell got first")
+	j.untilShown("Running")
+	j.until("the terminal is raw", func() bool { return isRaw(t, keyboard) })
+	fmt.Fprint(keyboard, "second\r")
+	j.untilShown("locale got second")
+	j.expect(0)
+}

@@ -116,15 +116,18 @@ func memoryCgroup(t *testing.T, limit string) string {
 
 func TestTheOutOfMemoryKillerIsNamed(t *testing.T) {
 	burn, cgroup := compile(t, "gcc", "burn"), memoryCgroup(t, "150M")
-	run := func(script string) string {
-		j := here.newJob(t).command("sh", "-c", `echo $$ > $0; exec golaunch -q -nl 2 --summary sh -c "$1"`, cgroup, `[ $GOLAUNCH_LOCALE_ID = 0 ] && exec sleep 600; `+script)
-		if code := j.wait(); code != 137 {
+	run := func(want int, script string) string {
+		j := here.newJob(t).command("sh", "-c", `echo $$ > $0; exec golaunch -q -nl 2 --grace 0 --summary sh -c "$1"`, cgroup, `[ $GOLAUNCH_LOCALE_ID = 0 ] && exec sleep 600; `+script)
+		if code := j.wait(); code != want {
 			t.Errorf("exit code %d", code)
 		}
 		return j.stderr.String()
 	}
-	expectMatch(t, run("exec "+burn+" 1 0 400"), `locale 1 .*SIGKILL.*out-of-memory killer(?s:.*)Advice: locale 1 ran out of memory`)
-	if got := run("kill -9 $$"); strings.Contains(got, "memory") {
+	expectMatch(t, run(137, "exec "+burn+" 1 0 400"), `locale 1 .*SIGKILL.*out-of-memory killer(?s:.*)Advice: locale 1 ran out of memory`)
+	if got := run(137, "kill -9 $$"); strings.Contains(got, "memory") {
 		t.Errorf("a plain KILL is reported as:\n%s", got)
+	}
+	if got := run(1, burn+" 1 0 400; exit 1"); strings.Contains(got, "memory") {
+		t.Errorf("golaunch's own KILL of locale 0 is reported as:\n%s", got)
 	}
 }

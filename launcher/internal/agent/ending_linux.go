@@ -107,6 +107,7 @@ func (t *attempt) advance(w *wave, members func() []proc.Process) {
 	switch {
 	case !time.Now().Before(w.killAt):
 		if t.clients.maySignal(w, syscall.SIGKILL, members) {
+			t.watch.Killing()
 			proc.Signal(members(), syscall.SIGKILL) // again and again, for what was forked meanwhile
 		}
 	case t.spawning:

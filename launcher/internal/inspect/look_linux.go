@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/golaunch/golaunch/launcher/internal/family"
@@ -39,6 +40,9 @@ func Look(localeOfPID map[int]int) []Sighting {
 		s.Worker = worker(s.PID, families[s.Locale])
 		stat := family.ReadStat(s.Worker)
 		s.Program, s.State.State = stat.Name, stateName(stat.State)
+		if stat.State == 0 && syscall.Kill(s.PID, 0) == nil {
+			s.State.State = "unknown" // /proc hides it, or its worker has just ended
+		}
 		if stat.State == 'S' || stat.State == 'D' {
 			s.WaitingIn = waitingIn(s.Worker)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -38,6 +39,8 @@ type Node struct {
 	running context.Context // ends at Finish
 	finish  context.CancelFunc
 	tracing sync.Mutex // a process can have only one tracer
+
+	killing atomic.Bool
 
 	mu      sync.Mutex
 	locales []locale
@@ -102,6 +105,9 @@ func (n *Node) ReapOne(status *syscall.WaitStatus) (pid int, err error) {
 	return proc.ReapOne(status)
 }
 
+// Killing says that the agent sends KILL, which is then no sign of a lack of memory.
+func (n *Node) Killing() { n.killing.Store(true) }
+
 // Exited must be called before the launcher is told of a locale's end.
 func (n *Node) Exited(local int, status syscall.WaitStatus) {
 	n.mu.Lock()
@@ -120,7 +126,7 @@ func (n *Node) Exited(local int, status syscall.WaitStatus) {
 	}
 	found := wire.Postmortem{Locale: n.id(local)}
 	// By its code, so that a script counts whose child was killed.
-	found.OutOfMemory = code == exit.BySignal(syscall.SIGKILL) && n.oom.Killed(l.pid, l.started)
+	found.OutOfMemory = code == exit.BySignal(syscall.SIGKILL) && !n.killing.Load() && n.oom.Killed(l.pid, l.started)
 	if l.errorFile != "" {
 		traceback, written := summary.ReadTraceback(l.errorFile, l.started)
 		found.Traceback, found.Raised = traceback, written.UnixNano()
