@@ -42,7 +42,7 @@ func refuse(ts *testscript.TestScript, _ bool, args []string) {
 
 // plan ARGS... prints a dry run's variables, each on a line after its locale.
 func printVariables(ts *testscript.TestScript, _ bool, args []string) {
-	ts.Check(ts.Exec("golaunch", append(args, "--dry-run", "--format", "json")...))
+	ts.Check(ts.Exec("golaunch", append([]string{"--dry-run", "--format", "json"}, args...)...))
 	var p plan
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &p))
 	fmt.Fprint(ts.Stderr(), ts.ReadFile("stderr"))
