@@ -227,8 +227,17 @@ func TestMPS(t *testing.T) {
 			endedInOrder(j.signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM"), 4)
 		},
 		"USR1 that kills comes after the release": func(j *job) {
-			untilWorking(sharing(j, "exec cuda plain-client 1h")).signal(launcherRole, syscall.SIGUSR1).expect(138, "SIGUSR1")
+			untilWorking(sharing(j, "exec cuda plain 1h")).signal(launcherRole, syscall.SIGUSR1).expect(138, "SIGUSR1")
 			endedInOrder(j, 4)
+		},
+		"CUDA outside MPS without a context is a warning": func(j *job) {
+			sharing(j, `[ $ID = 1 ] && unset CUDA_MPS_PIPE_DIRECTORY; cuda query 1h`, "--quiet=false").start()
+			j.until("it warns", func() bool {
+				return strings.Contains(j.stderr.String(), "of locale 1 has started CUDA without reaching")
+			})
+			if code := j.signal(launcherRole, syscall.SIGTERM).wait(); code != 143 {
+				j.t.Errorf("exit code %d; stderr: %s", code, &j.stderr)
+			}
 		},
 		"a daemon that does not start": func(j *job) {
 			nothingStarted(sharing(j, "ready", "--env", "STANDIN_FAULT=start").expect(125, "did not start", "already running"))
@@ -244,6 +253,12 @@ func TestMPS(t *testing.T) {
 				j.t.Errorf("exit code %d; stderr: %s", code, &j.stderr)
 			}
 			j.untilGone()
+		},
+		"in a Slurm job the daemon ignores signals to the whole step": func(j *job) {
+			sharing(j, "true", "--launcher", "local", "--env", "SLURM_JOB_ID=1")
+			check(j.t, os.Remove(filepath.Join(j.dir, mpsControl)))
+			j.file(mpsControl, "#!/bin/sh\nkill -TERM $$; kill -USR1 $$; exec cuda \"$@\"\n")
+			endedInOrder(j.expect(0), 0)
 		},
 		"a daemon that does not quit": func(j *job) {
 			noFolderIsLeft(sharing(j, "true", "--env", "STANDIN_FAULT=quit").expect(0))

@@ -68,8 +68,12 @@ step_endings() {
 	ends_with "TERM" 143 $?
 	golaunch "${mps[@]}" --max-restarts 1 sh -c 'FAILING=1 exec "$0" "$([ $GOLAUNCH_ATTEMPT = 0 ] && echo idle || echo start)" "$1"' "$work/tenant" "$(meeting)"
 	ends_with "a restart" 0 $?
-	golaunch --gpu-share mps env -u CUDA_MPS_PIPE_DIRECTORY "$work/tenant" start
+	local outside=(env -u CUDA_MPS_PIPE_DIRECTORY "$work/tenant")
+	golaunch --gpu-share mps "${outside[@]}" idle "$(meeting)"
 	ends_with "a locale outside MPS" 125 $?
+	expect "a brief one is noticed" 1 "$("$bin/golaunch" --gpu-share mps "${outside[@]}" start 2>&1 | grep -c 'without reaching')"
+	local innocent='import os, time, torch; torch.ones(1, device="cuda").sum().item(); os.system("nvidia-smi >/dev/null"); os.fork() or (time.sleep(1), os._exit(0)); os.wait()'
+	expect "nvidia-smi and a forked child are not outside" "" "$("$bin/golaunch" --gpu-share mps python3 -W ignore -c "$innocent" 2>&1)"
 }
 
 step_kernels() {

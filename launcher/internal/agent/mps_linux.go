@@ -37,7 +37,7 @@ func (s *shared) prepareMPS(m *wire.Prepare, p preparation) preparation {
 	}
 	dir, err := s.jobDir(env)
 	if err == nil {
-		p.mps, err = mps.Open([]string{Flag, mpsHelper}, control, env, dir)
+		p.mps, err = mps.Open([]string{Flag, mpsHelper}, control, env, dir, func(text string) { s.link.Send(&wire.Warning{Text: text}) })
 	}
 	if err != nil {
 		p.failure = exit.Errorf(exit.Broken, "%v", err)
@@ -53,7 +53,7 @@ type mpsClients struct {
 	pipes   func() ([]string, *exit.Error) // by local ID; nil if the attempt was cancelled first
 	cancel  context.CancelFunc
 
-	releases map[release]<-chan []string // nil once over
+	releases map[release]<-chan struct{} // nil once over
 }
 
 type release struct {
@@ -66,23 +66,15 @@ func newMPSClients(service *mps.Service, t *attempt) *mpsClients {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	c := &mpsClients{service: service, attempt: t, cancel: cancel, releases: map[release]<-chan []string{}}
+	c := &mpsClients{service: service, attempt: t, cancel: cancel, releases: map[release]<-chan struct{}{}}
 	c.pipes = sync.OnceValues(func() ([]string, *exit.Error) {
 		devices := make([]string, len(t.plan.Locales))
 		for local, locale := range t.plan.Locales {
 			devices[local] = locale.MPSDevices
 		}
-		pipes, warnings, failure := service.Serve(ctx, devices)
-		c.warn(warnings)
-		return pipes, failure
+		return service.Serve(ctx, devices)
 	})
 	return c
-}
-
-func (c *mpsClients) warn(warnings []string) {
-	for _, text := range warnings {
-		c.attempt.link.Send(&wire.Warning{Text: text})
-	}
 }
 
 // awaitDaemons holds a spawner back until no locale could miss its daemon.
@@ -135,8 +127,7 @@ func (c *mpsClients) maySignal(w *wave, signal syscall.Signal, members func() []
 		w.killAt = time.Now().Add(c.attempt.ending.grace + stepInterval)
 	}
 	select {
-	case warnings := <-pending:
-		c.warn(warnings)
+	case <-pending:
 		c.releases[key] = nil
 		return true
 	default:
@@ -152,7 +143,7 @@ func (c *mpsClients) afterRelease(signal syscall.Signal, send func()) {
 	}
 	released := c.service.Release(signal, c.attempt.locales())
 	go func() {
-		c.warn(<-released)
+		<-released
 		send()
 	}()
 }

@@ -58,7 +58,8 @@ func Main(args []string) error {
 	}()
 	for r := range requests {
 		if r.Signal != 0 {
-			h.send(reply{Warnings: h.release(agentGone, r.Signal, r.PIDs)})
+			h.release(agentGone, r.Signal, r.PIDs)
+			h.send(reply{})
 		} else {
 			h.send(h.serve(agentGone, r.Devices))
 		}
@@ -84,7 +85,11 @@ func (h *helper) send(r reply) {
 }
 
 func (h *helper) alarm(format string, args ...any) {
-	h.send(reply{Alarm: true, Failure: exit.Errorf(exit.Broken, format, args...)})
+	h.send(reply{Unasked: true, Failure: exit.Errorf(exit.Broken, format, args...)})
+}
+
+func (h *helper) warn(format string, args ...any) {
+	h.send(reply{Unasked: true, Warning: fmt.Sprintf(format, args...)})
 }
 
 func (h *helper) serve(ctx context.Context, devices []string) (r reply) {
@@ -99,7 +104,7 @@ func (h *helper) serve(ctx context.Context, devices []string) (r reply) {
 			h.daemons = []*daemon{h.site}
 			go h.watchSiteDaemon()
 		} else if named := os.Getenv(contract.EnvMPSPipes); named != "" {
-			r.Warnings = []string{fmt.Sprintf("no MPS daemon of yours or root's answers in %s=%s, so the job runs its own", contract.EnvMPSPipes, named)}
+			h.warn("no MPS daemon of yours or root's answers in %s=%s, so the job runs its own", contract.EnvMPSPipes, named)
 		}
 	}
 	known := len(h.daemons)

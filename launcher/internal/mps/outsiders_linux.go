@@ -22,7 +22,7 @@ import (
 const memoryDevice = "nvidia-uvm"
 
 const (
-	closeLook  = 40 * time.Millisecond // a context lasts several times as long
+	closeLook  = 25 * time.Millisecond // the driver takes several times as long to start
 	casualLook = time.Second           // where opening the device cannot be watched
 	rareLook   = 10 * time.Second      // where it can, for a container's own copy of it
 )
@@ -34,17 +34,27 @@ func (h *helper) watchForOutsiders(daemons []*daemon) {
 		quietLook = rareLook
 	}
 	var before []int
+	warned := false
 	for {
 		began := time.Now()
 		suspects := h.unconnected()
 		for _, pid := range suspects {
 			// One look may catch a client half way through closing its files.
-			if slices.Contains(before, pid) && hasContext(pid) && !isListed(daemons, pid) && hasContext(pid) {
-				h.alarm("%s uses the GPU outside MPS: %s and the folder that it names must reach it unchanged, also through any wrapper or container", describe(pid), contract.EnvMPSPipes)
+			if !slices.Contains(before, pid) {
+				continue
+			}
+			// A short program's context may come and go between two looks.
+			name, running := describe(pid), hasContext(pid)
+			if !warned {
+				warned = true
+				h.warn("%s has started CUDA without reaching the MPS daemon", name)
+			}
+			if running && !isListed(daemons, pid) {
+				h.alarm("%s uses the GPU outside MPS: %s and the folder that it names must reach it unchanged, also through any wrapper or container", name, contract.EnvMPSPipes)
 				return
 			}
 		}
-		time.Sleep(max(closeLook, 10*time.Since(began)))
+		time.Sleep(max(closeLook, 5*time.Since(began)))
 		if before = suspects; len(suspects) == 0 {
 			select {
 			case <-opened:

@@ -1,6 +1,7 @@
 package mps
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -14,7 +15,7 @@ import (
 )
 
 // release has each daemon end the contexts of the clients that the signal could kill.
-func (h *helper) release(ctx context.Context, signal syscall.Signal, pids []int) (warnings []string) {
+func (h *helper) release(ctx context.Context, signal syscall.Signal, pids []int) {
 	// TERM counts even where it is caught, since a handler may exit at once, as
 	// Go's does. It goes to whole groups, and so reaches children born meanwhile.
 	endangered := func(pid int) bool { return descendsFrom(pid, pids) }
@@ -23,7 +24,7 @@ func (h *helper) release(ctx context.Context, signal syscall.Signal, pids []int)
 		endangered = func(pid int) bool { return slices.Contains(pids, pid) }
 	}
 	if len(pids) == 0 {
-		return nil
+		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, releasePatience)
 	defer cancel()
@@ -33,12 +34,9 @@ func (h *helper) release(ctx context.Context, signal syscall.Signal, pids []int)
 		releasing.Go(func() { failures[i] = d.release(ctx, endangered) })
 	}
 	releasing.Wait()
-	for _, err := range failures {
-		if err != nil {
-			warnings = append(warnings, fmt.Sprintf("the MPS daemon could not end its clients safely (%v); if the GPU misbehaves, check it with nvidia-smi", err))
-		}
+	if err := cmp.Or(failures...); err != nil {
+		h.warn("the MPS daemon could not end its clients safely (%v); if the GPU misbehaves, check it with nvidia-smi", err)
 	}
-	return warnings
 }
 
 // release goes on until a list shows no new client, as processes may still be starting.

@@ -32,12 +32,12 @@ type request struct {
 	PIDs    []int
 }
 
-// reply answers the oldest open request, unless it is an Alarm.
+// reply answers the oldest open request, unless it is Unasked.
 type reply struct {
-	Alarm    bool
-	Failure  *exit.Error
-	Pipes    []string
-	Warnings []string
+	Unasked bool
+	Failure *exit.Error
+	Warning string
+	Pipes   []string
 }
 
 // Service is the agent's end of the helper. A nil one stands for a job without
@@ -45,6 +45,7 @@ type reply struct {
 type Service struct {
 	pid    int
 	socket *os.File
+	warn   func(string)
 	failed chan *exit.Error
 	gone   chan struct{}
 
@@ -63,8 +64,9 @@ func FindControl(searchPath string) (string, error) {
 
 // Open starts the helper by running this executable with args, which must lead
 // to [Main]. env is the locales' environment, and private folders go into parent.
-func Open(args []string, control string, env environ.List, parent string) (*Service, error) {
-	s := &Service{failed: make(chan *exit.Error, 1), gone: make(chan struct{})}
+// warn is called on a goroutine of its own.
+func Open(args []string, control string, env environ.List, parent string, warn func(string)) (*Service, error) {
+	s := &Service{warn: warn, failed: make(chan *exit.Error, 1), gone: make(chan struct{})}
 	if err := s.spawn(slices.Concat(args, []string{control, parent, strconv.Itoa(os.Getpid())}), env); err != nil {
 		return nil, fmt.Errorf("cannot start the helper that supervises MPS: %w", err)
 	}
@@ -109,14 +111,17 @@ func (s *Service) listen() {
 			s.raise(helperLost())
 			return
 		}
-		if r.Alarm {
+		switch {
+		case r.Warning != "":
+			s.warn(r.Warning)
+		case r.Unasked:
 			s.raise(r.Failure)
-			continue
+		default:
+			s.mu.Lock()
+			s.waiting[0] <- r
+			s.waiting = s.waiting[1:]
+			s.mu.Unlock()
 		}
-		s.mu.Lock()
-		s.waiting[0] <- r
-		s.waiting = s.waiting[1:]
-		s.mu.Unlock()
 	}
 }
 
@@ -154,9 +159,9 @@ func (s *Service) ask(ctx context.Context, r request, patience time.Duration) re
 // which each reaches it. devices holds, for each locale, the GPUs that its daemon
 // sees, or "" if it needs none. Equal lists share a daemon, also across calls.
 // If ctx ends first, it returns nothing.
-func (s *Service) Serve(ctx context.Context, devices []string) (pipes, warnings []string, failure *exit.Error) {
+func (s *Service) Serve(ctx context.Context, devices []string) (pipes []string, failure *exit.Error) {
 	r := s.ask(ctx, request{Devices: devices}, startPatience)
-	return r.Pipes, r.Warnings, r.Failure
+	return r.Pipes, r.Failure
 }
 
 // Failed delivers the reason why the job cannot go on: its daemon has died, or
@@ -170,14 +175,17 @@ func (s *Service) Failed() <-chan *exit.Error {
 
 // Release takes the GPU from those of the processes that the signal could kill,
 // since one that dies with work in flight can hang or corrupt the others. The
-// channel delivers any warnings when the signal may be sent, within seconds.
-func (s *Service) Release(signal syscall.Signal, processes []proc.Process) <-chan []string {
+// channel is closed when the signal may be sent, within seconds.
+func (s *Service) Release(signal syscall.Signal, processes []proc.Process) <-chan struct{} {
 	r := request{Signal: signal}
 	for _, p := range processes {
 		r.PIDs = append(r.PIDs, p.PID)
 	}
-	done := make(chan []string, 1)
-	go func() { done <- s.ask(context.Background(), r, releasePatience).Warnings }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		s.ask(context.Background(), r, releasePatience)
+	}()
 	return done
 }
 

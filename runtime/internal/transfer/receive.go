@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/golaunch/golaunch/runtime/device"
@@ -20,6 +21,9 @@ const mappedFor = time.Second
 type inbox struct {
 	*Endpoint
 	from int
+	// lastThroughHost is the size of the latest message that was no offer. A
+	// receive that has room for a message from the start saves a copy.
+	lastThroughHost atomic.Int64
 
 	// mu also keeps the notices about a parcel in the order of their causes.
 	mu       sync.Mutex
@@ -71,6 +75,7 @@ func (c call) receive(ctx context.Context, lane Lane, tag int) (int, error) {
 	case holdsFailure:
 		return 0, fmt.Errorf("the sender failed: %s", body)
 	case holdsData:
+		c.lastThroughHost.Store(int64(len(body)))
 		if len(body) > c.into.Len() {
 			c.keep(message)
 			return 0, c.tooSmall(len(body))
@@ -82,7 +87,7 @@ func (c call) receive(ctx context.Context, lane Lane, tag int) (int, error) {
 
 // fetch returns the next message, in host memory.
 func (c call) fetch(ctx context.Context, lane Lane, tag int) (host pinnedBuffer, size int, err error) {
-	for size = smallMessage + 1; ; {
+	for size = max(smallMessage, min(int(c.lastThroughHost.Load()), c.into.Len())) + 1; ; {
 		if host, err = c.pinned.take(c.device, size); err != nil {
 			return host, 0, err
 		}

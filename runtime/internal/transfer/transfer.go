@@ -11,7 +11,9 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"runtime"
 	"sync"
+	"time"
 
 	"github.com/golaunch/golaunch/runtime/device"
 	"github.com/golaunch/golaunch/runtime/internal/backend"
@@ -142,6 +144,13 @@ func prepare(ctx context.Context, s device.Stream, b device.Buffer) (device.Devi
 func copyNow(s device.Stream, dst, src device.Buffer) error {
 	if err := s.Copy(dst.Slice(0, src.Len()), src); err != nil {
 		return err
+	}
+	// Sync soon starts to nap, and a nap is long beside a copy within a GPU.
+	const spinFor = time.Millisecond
+	for start := time.Now(); dst.Bytes() == nil && src.Bytes() == nil && time.Since(start) < spinFor; runtime.Gosched() {
+		if idle, err := s.Idle(); idle {
+			return err
+		}
 	}
 	return s.Sync(context.Background())
 }

@@ -100,7 +100,7 @@ func work(ctx context.Context, size int) error {
 	}{
 		{"a copy within one locale", 50, 1, func() error { return w.copyAlone(ctx, second, first) }},
 		{"between locales, back and forth", 50, 2, func() error { return w.bounce(ctx, first, second) }},
-		{"the same through pinned memory", 3, 2, func() error { return w.bounce(ctx, pinned, pinned) }},
+		{"the same with host buffers", 3, 2, func() error { return w.bounce(ctx, pinned, pinned) }},
 	} {
 		if err := w.report(ctx, test.title, test.rounds, test.moves*size, test.round); err != nil {
 			return err

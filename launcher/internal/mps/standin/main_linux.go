@@ -5,7 +5,8 @@
 //	standin -f           the daemon
 //	standin              sends it the commands on stdin
 //	standin client TIME  has work in flight for that long, under a daemon if it finds one
-//	standin plain-client TIME  also dies of USR1, as a program in C does
+//	standin plain TIME   does so too, and dies of USR1 as a program in C does
+//	standin query TIME   starts the driver for that long, but opens no context
 //
 // What happens is appended to the file "events" in the folder $STANDIN. A client
 // that dies with work in flight is noted as "corrupted". $STANDIN_FAULT may be
@@ -31,13 +32,13 @@ func main() {
 		runDaemon()
 	case args[0] == "server":
 		time.Sleep(time.Hour) // like the real one, it outlives its daemon
-	case args[0] == "plain-client":
+	case args[0] == "plain":
 		// Go catches every signal, and has no call that undoes that.
 		var defaultAction [8]uint64
 		_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(syscall.SIGUSR1), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
 		fallthrough
-	case args[0] == "client":
-		runClient(must(time.ParseDuration(args[1])))
+	case args[0] == "client", args[0] == "query":
+		runClient(must(time.ParseDuration(args[1])), args[0] != "query")
 	}
 }
 
@@ -77,14 +78,16 @@ func sendCommands() {
 	}
 }
 
-func runClient(work time.Duration) {
+func runClient(work time.Duration, withContext bool) {
 	if daemon, err := net.Dial("unixpacket", socketPath()); err == nil {
 		exchange(daemon, fmt.Sprint("hello ", os.Getpid()))
 		defer daemon.Write([]byte("goodbye"))
 	}
 	device := must(os.OpenFile(filepath.Join(os.Getenv("STANDIN"), "nvidia-uvm"), os.O_CREATE|os.O_RDWR, 0o666))
 	defer device.Close()
-	must(syscall.Mmap(int(device.Fd()), 0, 4096, syscall.PROT_READ, syscall.MAP_SHARED))
+	if withContext {
+		must(syscall.Mmap(int(device.Fd()), 0, 4096, syscall.PROT_READ, syscall.MAP_SHARED))
+	}
 	note("working", os.Getpid())
 	time.Sleep(work)
 }
