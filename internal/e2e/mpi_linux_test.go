@@ -197,4 +197,3 @@ func TestLAMMPSMatchesMpirun(t *testing.T) {
 		}
 	})
 }
-

@@ -11,7 +11,13 @@ import (
 // recoveries is run in every bed.
 var recoveries = map[string]func(j *job){
 	"buried last lines are repeated": func(j *job) {
-		j.shell(`trap 'sleep 0.05; echo connection closed >&2; exit 1' TERM; all; [ $ID = 1 ] || { sleep 600 & wait; }; seq 30 >&2; exit 3`).wait()
+		j.shell(`after() { until [ -e $D/$1 ]; do sleep 0.02; done; }
+			case $ID in 1) seq 30 >&2; after noise; exit 3;; 2) after 30; echo noise >&2;; esac; exec sleep 600`).start()
+		for _, word := range []string{"30", "noise"} {
+			j.until("stderr has "+word, func() bool { return strings.Contains(j.stderr.String(), word) })
+			j.file(word, "")
+		}
+		j.wait()
 		expectMatch(j.t, j.stderr.String(), `exited with code 3\nThe end of locale 1's stderr:\n  \| 11\n(  \| \d+\n){18}  \| 30\n`)
 	},
 	"last lines that are in sight are not": func(j *job) {
@@ -23,10 +29,10 @@ var recoveries = map[string]func(j *job){
 			printf %s '{"message": {"message": "E", "extraInfo": {"py_callstack": "Traceback\n  in f\nValueError\n"}}}' > $TORCHELASTIC_ERROR_FILE; exit 1`, "--torch").wait()
 		expectMatch(j.t, j.stderr.String(), `exited with code 1\n.*torch's error file:\n  \| Traceback\n  \|   in f\n  \| ValueError\n$`)
 	},
-	"an earlier exception is shown, not its victim's": func(j *job) {
+	"an earlier exception follows its victim's": func(j *job) {
 		j.shell(`raise() { printf '{"message": {"message": "%s"}}' $1 > $TORCHELASTIC_ERROR_FILE; }
-			[ $ID = 3 ] && raise cause; all; [ $ID = 0 ] || exec sleep 600; sleep 0.1; raise victim; exit 1`, "--torch").wait()
-		expectMatch(j.t, j.stderr.String(), `locale 0 .*\nLocale 3 had failed before it.*\n  \| cause\n$`)
+			[ $ID = 3 ] && raise cause && trap '' TERM; all; [ $ID = 0 ] || exec sleep 600; sleep 0.1; raise victim; exit 1`, "--torch", "--grace", "0.5").wait()
+		expectMatch(j.t, j.stderr.String(), `locale 0 (?s:.*)\nLocale 3 had failed first.*\n  \| cause\n$`)
 	},
 	"no process meets the next attempt": func(j *job) {
 		// Each locale leaves a daemon that ignores TERM and holds a lock.

@@ -48,7 +48,8 @@ type attempt struct {
 	usages      map[int]*wire.Usage
 	postmortems map[int]*wire.Postmortem
 	console     *terminal.Console // nil unless a locale is interactive
-	accounts    int               // of failures, that have been repeated
+	repeats     int               // of failed locales' last words
+	blamed      *wire.Postmortem  // the earliest traceback that has been reported
 	ended       bool
 }
 
@@ -89,6 +90,7 @@ func (j *Job) Begin(send func(node int, messages ...wire.Message)) wire.Watching
 	j.closeConsole()
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.repeatEarlierTraceback()
 	j.attempt = &attempt{send: send, usages: map[int]*wire.Usage{}, postmortems: map[int]*wire.Postmortem{}}
 	j.attempts++
 	j.layout.output.ForgetLastLines()
@@ -170,7 +172,7 @@ func (j *Job) LocalesEnded() {
 	j.closeConsole()
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.attempt != nil {
+	if j.repeatEarlierTraceback(); j.attempt != nil {
 		j.attempt.ended = true
 	}
 }
