@@ -170,3 +170,16 @@ func TestAnAgentCannotForgetALocale(t *testing.T) {
 	s.step(Received{0, &wire.Quiet{}}, "to [1]: *wire.Terminate")
 	s.expectCode(exit.Broken)
 }
+
+func TestASecondInterruptDoesNotWaitForAStuckNode(t *testing.T) {
+	s := started(t, Config{Grace: time.Hour})
+	s.step(Signalled{syscall.SIGINT}, "Grace:1h")
+	s.step(Signalled{syscall.SIGINT}, "Grace:0s")
+	s.exit(0, 137)
+	s.done(0)
+	s.step(TimerFired{giveUpTimer}, "CloseTransport{Clean:false}", "FlushStreams", "HurryTransport")
+	s.step(StreamsFlushed{}, "received SIGINT", "gave up waiting for the processes on b", "FlushMessages")
+	if state := s.job.Outcome().Locales[1].State; state != Lost {
+		t.Errorf("locale 1's state is %d", state)
+	}
+}
