@@ -49,7 +49,12 @@ func (c *command) watchFlags() group {
 	j := &c.job
 	return group{"When a job goes wrong", []option{
 		{name: "ps", usage: "list your running launchers on this machine", set: enable(&c.listLaunchers), scope: outerOnly},
-		{name: "inspect", argument: "PID", usage: "show what that job's locales are doing now", set: countBetween(&c.inspectPID, 1, math.MaxInt32), scope: outerOnly, common: true},
+		{name: "inspect", argument: "PID", usage: "show what a job is doing now; --ps gives its PID", scope: outerOnly, common: true, set: func(value string) error {
+			if countBetween(&c.inspectPID, 1, math.MaxInt32)(value) != nil {
+				return errors.New("write the PID of a launcher, as golaunch --ps lists it")
+			}
+			return nil
+		}},
 		{name: "stacks", usage: "add the locales' merged stacks to an inspection", set: enable(&j.Stacks)},
 		{name: "summary", usage: "at the end, show time, cores, memory and advice", set: enable(&j.Summary), common: true},
 		{name: "summary-file", argument: "FILE", usage: "write the same as JSON", set: text(&j.SummaryFile)},
@@ -64,24 +69,41 @@ func (c *command) watchFlags() group {
 	}}
 }
 
-// checkWatchFlags refuses the flags that would have no effect.
+// checkWatchFlags refuses typed flags that would have no effect. A default from
+// GOLAUNCH_FLAGS just does not apply then.
 func (c *command) checkWatchFlags() error {
-	action, companions := "--ps", []string{"ps", "format", "quiet", "verbose", "help", "version"}
-	if !c.listLaunchers {
-		action, companions = "--inspect", append(companions, "inspect", "stacks")
+	j, typed := &c.job, slices.Clone(c.given[len(c.job.DefaultFlags):])
+	switch {
+	case c.listLaunchers:
+		return c.checkAlone(typed, "ps")
+	case c.inspectPID != 0:
+		return c.checkAlone(typed, "inspect", "stacks")
 	}
-	if !c.listLaunchers && c.inspectPID == 0 {
-		if c.job.Stacks && c.job.HangTimeout == 0 && c.job.TimeLimit == 0 {
+	drop := func(name string) {
+		c.given = slices.DeleteFunc(c.given, func(flag given) bool { return flag.option.name == name })
+	}
+	if _, isTyped := lastValue(typed, "tee"); !isTyped && j.OutputDir == "" {
+		j.Tee = false
+		drop("tee")
+	}
+	if j.Stacks && j.HangTimeout == 0 && j.TimeLimit == 0 {
+		if _, isTyped := lastValue(typed, "stacks"); isTyped {
 			return errors.New("--stacks adds to an inspection; give it with --inspect PID, --hang-timeout or --time-limit")
 		}
-		return nil
+		drop("stacks")
 	}
+	return nil
+}
+
+// checkAlone checks the command line of an action that starts no job.
+func (c *command) checkAlone(typed []given, action string, companions ...string) error {
 	if len(c.job.Args) > 0 {
-		return fmt.Errorf("%s runs no program; drop %.80q, or start that job first", action, c.job.Args[0])
+		return fmt.Errorf("--%s runs no program; drop %.80q, or start that job first", action, c.job.Args[0])
 	}
-	for _, flag := range c.given {
+	companions = append(companions, action, "format", "quiet", "verbose", "help", "version")
+	for _, flag := range typed {
 		if !slices.Contains(companions, flag.option.name) {
-			return fmt.Errorf("%s does not go with %s; drop one of them", flag.option.spelling(), action)
+			return fmt.Errorf("%s does not go with --%s; drop one of them", flag.option.spelling(), action)
 		}
 	}
 	return nil

@@ -164,6 +164,19 @@ func TestStacksComeFromEitherToolOrSayWhyNot(t *testing.T) {
 	}
 }
 
+func TestAGoProgramShowsAGoroutine(t *testing.T) {
+	testenv.Need(t, "eu-stack")
+	// Locale 1 is held up in writing its lines, and the others wait for signals.
+	j := here.newJob(t)
+	j.shell(`[ $ID = 1 ] && ready && exec worker lines >$D/fifo; exec worker count-signals $D`)
+	check(t, syscall.Mkfifo(j.dir+"/fifo", 0o666))
+	fifo := must(os.OpenFile(j.dir+"/fifo", os.O_RDWR, 0))(t)
+	defer fifo.Close()
+	pid, want := j.running().listedPID(), regexp.MustCompile(`^locale 1: main.main > (?s:.*)\nlocales 0,2-3: \(every goroutine is waiting\)\n`)
+	j.until("the stacks match "+want.String(), func() bool { return want.MatchString(j.beside("--inspect", pid, "--stacks").succeed()) })
+	j.signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM")
+}
+
 // asNobody is the start of a command that runs as another user.
 func asNobody(t testing.TB) []string {
 	if testenv.Need(t, "setpriv"); os.Getuid() != 0 {

@@ -233,5 +233,6 @@ func TestWatchFlagsAreChecked(t *testing.T) {
 	} {
 		here.newJob(t).shell("echo ran", strings.Fields(flags)...).expect(2, phrase).expectLines("")
 	}
+	here.newJob(t).command("env", "GOLAUNCH_FLAGS=--label --stacks --tee", "sh", "-c", "golaunch --ps >/dev/null && golaunch -q -nl 1 echo ran").expect(0).expectLines("0: ran")
 	here.newJob(t).shell(idle, "--under", "2=no-such-tool").expect(127, "no-such-tool")
 }

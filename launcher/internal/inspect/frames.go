@@ -3,9 +3,12 @@ package inspect
 import (
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/figure"
 )
 
 // StackTimeout is how long a node may take over all of its stacks.
@@ -36,6 +39,26 @@ func parseNumberedFrames(output string) []string {
 	}
 	// A stripped program has no main, but its start-up code is still of no interest.
 	return slices.DeleteFunc(frames, func(name string) bool { return name == "_start" || strings.HasPrefix(name, "__libc_start") })
+}
+
+// parseGoThreads reads the same for all threads of a Go program, whose main
+// thread is nothing special. It returns a goroutine that is on one of them, if
+// possible in package main.
+func parseGoThreads(output string) (chosen []string) {
+	inMain := func(name string) bool { return strings.HasPrefix(name, "main.") }
+	// An idle thread has only C's frames, and those of Go's own runtime.
+	isWork := func(name string) bool {
+		return strings.Contains(name, ".") && !strings.HasPrefix(name, "runtime.") && !strings.HasPrefix(name, "internal/") && !strings.HasPrefix(name, "os/signal.")
+	}
+	for _, thread := range strings.Split(output, "\n#0 ")[1:] {
+		frames := parseNumberedFrames("#0 " + thread)
+		if first := slices.IndexFunc(frames, isWork); first >= 0 && !slices.ContainsFunc(chosen, inMain) {
+			chosen = frames[first:]
+		} else if len(frames) > 0 && chosen == nil {
+			chosen = []string{"(every goroutine is waiting)"}
+		}
+	}
+	return figure.Map(chosen, path.Base) // without the import paths
 }
 
 // functionName drops a symbol's version, and C++'s parameters and template

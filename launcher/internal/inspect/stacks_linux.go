@@ -33,15 +33,31 @@ type stackTool struct {
 
 // toolsFor lists the tools for a process, best first.
 func toolsFor(pid int) []stackTool {
-	tools := []stackTool{
-		{[]string{"eu-stack", "-1", "-n", "2048", "-p"}, parseNumberedFrames},
-		// Without the system's debugging files gdb is many times faster. (--readnever would stop it unwinding.)
-		{[]string{"gdb", "-batch", "-nx", "-iex", "set auto-load off", "-iex", "set debug-file-directory", "-iex", "set print frame-arguments none", "-ex", "backtrace 2048", "-p"}, parseNumberedFrames},
+	// Without the system's debugging files gdb is many times faster. (--readnever would stop it unwinding.)
+	gdb := func(command string) []string {
+		return []string{"gdb", "-batch", "-nx", "-iex", "set auto-load off", "-iex", "set debug-file-directory", "-iex", "set print frame-arguments none", "-ex", command, "-p"}
 	}
-	if program, _ := os.Readlink(family.Path(pid, "exe")); strings.HasPrefix(filepath.Base(program), "python") {
-		return slices.Insert(tools, 0, stackTool{[]string{pySpy, "dump", "--json", "--pid"}, parsePySpy})
+	native := []stackTool{{[]string{"eu-stack", "-1", "-n", "2048", "-p"}, parseNumberedFrames}, {gdb("backtrace 2048"), parseNumberedFrames}}
+	program := family.Path(pid, "exe")
+	if target, _ := os.Readlink(program); strings.HasPrefix(filepath.Base(target), "python") {
+		return slices.Insert(native, 0, stackTool{[]string{pySpy, "dump", "--json", "--pid"}, parsePySpy})
 	}
-	return tools
+	if isGoProgram(program) {
+		return []stackTool{{[]string{"eu-stack", "-p"}, parseGoThreads}, {gdb("thread apply all backtrace 256"), parseGoThreads}}
+	}
+	return native
+}
+
+// isGoProgram looks for the note that Go's linker puts near the start of a file.
+func isGoProgram(path string) bool {
+	const noteHeader = "\x04\x00\x00\x00Go\x00\x00" // its type and name
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 32<<10))
+	return strings.Contains(string(start), noteHeader)
 }
 
 // TakeStacks takes the stack of each locale's worker, with the tools on env's

@@ -52,7 +52,7 @@ func (m *merger) write(from source, data []byte, arrived time.Duration) error {
 		m.endSource(from)
 	case from.stream == wire.Stdout && m.shown != nil && !m.shown(from.locale) && !m.isInteractive(from):
 	case m.verbatim || m.isInteractive(from):
-		m.switchTo(from, false)
+		m.switchTo(from, data[0] == '\r' && bytes.IndexByte(data, '\n') < 0)
 		m.print(data)
 	default:
 		m.merge(from, data)
