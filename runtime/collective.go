@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -84,6 +83,7 @@ func AllReduce[T any](ctx context.Context, l *Locale, value T, combine func(a, b
 		return codec.Append(to, t, folded)
 	}
 	err = l.session.Collective(ctx, comm.Signature{Name: "AllReduce", Type: t}, func(r *comm.Round) error {
+		r.DecideBy(ruleOf(combine))
 		sent, err := codec.Append(r.Buffer(), t, value)
 		encoded, err := r.Agree(sent, err, fold)
 		if err == nil {
@@ -93,15 +93,3 @@ func AllReduce[T any](ctx context.Context, l *Locale, value T, combine func(a, b
 	})
 	return result, err
 }
-
-// Sum adds two numbers, for [AllReduce].
-func Sum[T ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 |
-	~float32 | ~float64 | ~complex64 | ~complex128](a, b T) T {
-	return a + b
-}
-
-// Min returns the lesser value, for [AllReduce]. A NaN wins, as with min.
-func Min[T cmp.Ordered](a, b T) T { return min(a, b) }
-
-// Max returns the greater value, for [AllReduce]. A NaN wins, as with max.
-func Max[T cmp.Ordered](a, b T) T { return max(a, b) }

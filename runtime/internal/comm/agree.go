@@ -11,16 +11,34 @@ import (
 // 0, which sends one verdict down. Locales that are in different collectives
 // therefore still meet, all learn of the mistake, and stay in step.
 //
-// An entry is the locale's ID, its signature's hash, a status and a field. A
-// verdict is a status and the rest.
+// An entry is the locale's ID, its signature's hash, a status or its Rule, and a
+// field. A verdict is a status and the rest.
 const (
 	statusValue    = 'v'
 	statusFailure  = 'f' // the text of an error
 	statusMismatch = 'm' // all must now say what they called
 )
 
-// Decide appends a collective's result to result. It runs on locale 0, and has
-// all the contributions in order of ID.
+// Rule tells which locales have the same Decide. In a small job, each can then
+// reach the verdict by itself, in half the time.
+type Rule byte
+
+// The rules.
+const (
+	// Fixed follows from the collective's signature, and is the default.
+	Fixed Rule = iota
+	// Private is known only to locale 0.
+	Private
+	Sum
+	Min
+	Max
+)
+
+// DecideBy names the rule of the Decide that Agree will be given.
+func (r *Round) DecideBy(rule Rule) { r.rule = rule }
+
+// Decide appends a collective's result to result. It has all the
+// contributions, in order of ID.
 type Decide func(result []byte, contributions [][]byte) ([]byte, error)
 
 // Buffer is room for a small contribution, which saves allocating it.
@@ -30,21 +48,21 @@ func (r *Round) Buffer() []byte { return r.session.small[:0] }
 // locale's failure. Decide may be nil. The result lasts until the next Agree.
 func (r *Round) Agree(contribution []byte, failure error, decide Decide) ([]byte, error) {
 	s := r.session
-	status := byte(statusValue)
+	status := byte(r.rule)
 	if failure != nil {
 		status, contribution = statusFailure, []byte(failure.Error())
 	}
-	entry := binary.AppendUvarint(s.entry[:0], uint64(s.ID))
-	entry = binary.LittleEndian.AppendUint32(entry, r.signature.hash())
-	s.entry = appendField(append(entry, status), contribution)
+	s.entry = r.appendEntry(s.entry[:0], status, contribution)
 
-	judge := func(bundles [][]byte) []byte { return r.judge(bundles, decide) }
 	var verdict []byte
 	var err error
-	if s.unreachable == nil {
-		verdict, err = r.exchangeOnTree(s.entry, judge)
-	} else {
-		verdict, err = s.launcher.exchange(r.ctx, s.closed, s.entry, judge)
+	switch {
+	case s.direct != nil:
+		verdict, err = r.meetDirectly(status, decide)
+	case s.unreachable == nil:
+		verdict, err = r.meetOnTree(decide)
+	default:
+		verdict, err = s.launcher.exchange(r.ctx, s.closed, s.entry, func(bundles [][]byte) []byte { return r.judge(bundles, decide) })
 	}
 	switch {
 	case err != nil:
@@ -60,17 +78,33 @@ func (r *Round) Agree(contribution []byte, failure error, decide Decide) ([]byte
 	return verdict[1:], nil
 }
 
+func (r *Round) appendEntry(to []byte, status byte, contribution []byte) []byte {
+	to = binary.LittleEndian.AppendUint32(binary.AppendUvarint(to, uint64(r.session.ID)), r.hash)
+	return appendField(append(to, status), contribution)
+}
+
 func (r *Round) judge(bundles [][]byte, decide Decide) []byte {
+	if objection, _ := r.review(bundles); objection != nil {
+		return objection
+	}
+	return r.decide(decide)
+}
+
+// review puts the contributions in order. It returns a verdict if there is
+// nothing to decide, and whether all locales can do the deciding.
+func (r *Round) review(bundles [][]byte) (objection []byte, isShared bool) {
 	s := r.session
 	if s.parts == nil {
 		s.parts = make([][]byte, s.Locales)
 	}
-	own, matches, failed := r.signature.hash(), true, s.Locales
+	matches, failed := true, s.Locales
+	isShared = r.rule != Private
 	for _, bundle := range bundles {
 		for len(bundle) > 0 {
 			id, n := binary.Uvarint(bundle)
-			matches = matches && binary.LittleEndian.Uint32(bundle[n:]) == own
-			if bundle[n+4] == statusFailure {
+			hash, status := binary.LittleEndian.Uint32(bundle[n:]), bundle[n+4]
+			matches, isShared = matches && hash == r.hash, isShared && status == byte(r.rule)
+			if status == statusFailure {
 				failed = min(failed, int(id))
 			}
 			s.parts[id], bundle = cutField(bundle[n+5:])
@@ -78,24 +112,28 @@ func (r *Round) judge(bundles [][]byte, decide Decide) []byte {
 	}
 	switch {
 	case failed < s.Locales:
-		return fmt.Appendf([]byte{statusFailure}, "locale %d: %s", failed, s.parts[failed])
+		objection = fmt.Appendf([]byte{statusFailure}, "locale %d: %s", failed, s.parts[failed])
 	case !matches:
-		return []byte{statusMismatch}
+		objection = []byte{statusMismatch}
 	}
-	verdict := append(s.verdict[:0], statusValue)
-	if decide == nil {
-		return verdict
+	return objection, isShared
+}
+
+func (r *Round) decide(decide Decide) (verdict []byte) {
+	s := r.session
+	var err error
+	if s.verdict = append(s.verdict[:0], statusValue); decide != nil {
+		s.verdict, err = decide(s.verdict, s.parts)
 	}
-	verdict, err := decide(verdict, s.parts)
 	if err != nil {
 		return append([]byte{statusFailure}, err.Error()...)
 	}
-	return verdict
+	return s.verdict
 }
 
 func (r *Round) explainMismatch() error {
 	own := r.signature.String()
-	r.signature = Signature{}
+	r.hash, r.rule = 0, Private
 	_, err := r.Agree([]byte(own), nil, func(_ []byte, called [][]byte) ([]byte, error) {
 		const advice = "all locales must call the same collectives in the same order"
 		other := slices.IndexFunc(called, func(text []byte) bool { return string(text) != own })

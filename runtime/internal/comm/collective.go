@@ -52,11 +52,16 @@ type collectives struct {
 	begun     atomic.Int64
 	abandoned atomic.Pointer[abandonment]
 
-	round                    Round
-	small                    [256]byte
-	entry, verdict           []byte
-	bundles, parts           [][]byte
-	fromChildren, toChildren []Parcel
+	round Round
+	small [256]byte
+	buffers
+}
+
+// buffers are kept from one collective to the next, while they are small.
+type buffers struct {
+	entry, verdict    []byte
+	bundles, parts    [][]byte
+	inbound, outbound []Parcel
 }
 
 // Round is one collective in progress.
@@ -64,7 +69,9 @@ type Round struct {
 	ctx       context.Context
 	session   *Session
 	signature Signature
+	hash      uint32 // of the signature
 	number    int
+	rule      Rule
 }
 
 // Collective runs body, which must begin with Agree, while no other does. A
@@ -109,7 +116,7 @@ var errPanicked = errors.New("it panicked")
 
 func (s *Session) runRound(ctx context.Context, signature Signature, body func(*Round) error) error {
 	span, returned := traceStart(signature.Name), false
-	s.round = Round{ctx: ctx, session: s, signature: signature, number: int(s.begun.Add(1))}
+	s.round = Round{ctx: ctx, session: s, signature: signature, hash: signature.hash(), number: int(s.begun.Add(1))}
 	defer func() {
 		if !returned {
 			s.abandon(s.round.number, errPanicked)
@@ -129,16 +136,15 @@ func (s *Session) runRound(ctx context.Context, signature Signature, body func(*
 	return err
 }
 
-// keptBytes is the most of a buffer that is kept from one collective to the next.
 const keptBytes = 256 << 10
 
 func (s *Session) dropLargeBuffers() {
 	isLarge := cap(s.entry) > keptBytes || cap(s.verdict) > keptBytes || s.unreachable != nil
-	for i := range s.fromChildren {
-		isLarge = isLarge || cap(s.fromChildren[i].Data) > keptBytes
+	for i := range s.inbound {
+		isLarge = isLarge || cap(s.inbound[i].Data) > keptBytes
 	}
 	if isLarge {
-		s.entry, s.verdict, s.bundles, s.parts, s.fromChildren, s.toChildren = nil, nil, nil, nil, nil, nil
+		s.buffers = buffers{}
 	}
 }
 

@@ -110,6 +110,9 @@ func (e *endpoint) depart(p *peer, cause error) {
 			return
 		}
 		// A peer may read a message and leave before its link reports it flushed.
+		if op.started {
+			op.data = op.data[p.link.Recall():]
+		}
 		if op.started && len(op.data) == 0 {
 			e.finish(op, nil)
 		} else {
@@ -147,6 +150,7 @@ func (e *endpoint) close(cause error) {
 	for _, p := range peers {
 		e.failWaiting(p, cause)
 		if p.absence() == nil {
+			e.tellAbandonment(p) // or its collectives would blame this locale
 			e.sayBye(p)
 		}
 	}
@@ -176,5 +180,6 @@ func (l loopback) Write(header fabric.Header, payload []byte) (int, bool) {
 }
 
 func (loopback) Flushed() bool { return true }
+func (loopback) Recall() int   { return 0 }
 func (loopback) Notify(bool)   {}
 func (loopback) Poll() bool    { return false }

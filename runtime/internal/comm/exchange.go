@@ -79,49 +79,12 @@ func (e *endpoint) abandon(from int, cause error) {
 		fail(p.arriving.into)
 	}
 	for _, id := range e.neighbours {
-		e.tell(e.peer(id), fabric.Header{Kind: kindAbandon, Tag: from}, []byte(cause.Error()))
+		e.tellAbandonment(e.peer(id))
 	}
 }
 
-// exchangeOnTree gives locale 0 every entry, and all locales its verdict on them.
-func (r *Round) exchangeOnTree(entry []byte, judge func(bundles [][]byte) []byte) (verdict []byte, err error) {
-	s := r.session
-	if len(s.fromChildren) != len(s.tree.children) {
-		s.fromChildren, s.toChildren = make([]Parcel, len(s.tree.children)), make([]Parcel, len(s.tree.children))
+func (e *endpoint) tellAbandonment(p *peer) {
+	if e.brokenCause != nil {
+		e.tell(p, fabric.Header{Kind: kindAbandon, Tag: e.brokenFrom}, []byte(e.brokenCause.Error()))
 	}
-	for i, child := range s.tree.children {
-		s.fromChildren[i] = Parcel{Peer: child, Data: reusable(s.fromChildren[i].Data)}
-	}
-	if len(s.fromChildren) > 0 {
-		if err := s.endpoint.exchange(r.ctx, r.number, nil, s.fromChildren, false); err != nil {
-			return nil, err
-		}
-	}
-	if s.tree.parent < 0 {
-		s.bundles = append(s.bundles[:0], entry)
-		for _, parcel := range s.fromChildren {
-			s.bundles = append(s.bundles, parcel.Data)
-		}
-		verdict = judge(s.bundles)
-	} else {
-		for _, parcel := range s.fromChildren {
-			entry = append(entry, parcel.Data...)
-		}
-		up, down := [1]Parcel{{Peer: s.tree.parent, Data: entry}}, [1]Parcel{{Peer: s.tree.parent, Data: reusable(s.verdict)}}
-		if err := s.endpoint.exchange(r.ctx, r.number, up[:], down[:], false); err != nil {
-			return nil, err
-		}
-		s.entry, verdict = entry, down[0].Data
-	}
-	if s.verdict = verdict; len(s.toChildren) == 0 {
-		return verdict, nil
-	}
-	for i, child := range s.tree.children {
-		s.toChildren[i] = Parcel{Peer: child, Data: verdict}
-	}
-	// A child that has left since it contributed does not spoil the result.
-	return verdict, s.endpoint.exchange(r.ctx, r.number, s.toChildren, nil, true)
 }
-
-// reusable returns all of a buffer, for a receive.
-func reusable(buffer []byte) []byte { return buffer[:cap(buffer)] }

@@ -45,7 +45,7 @@ type arrival struct {
 func (e *endpoint) Frame(from int, header fabric.Header, payload []byte) {
 	p := e.peer(from)
 	a := &p.arriving
-	if header.Kind != kindMore {
+	if header.Kind != fabric.Continued {
 		if !a.active {
 			e.arrivals++
 		}
@@ -61,6 +61,23 @@ func (e *endpoint) Frame(from int, header fabric.Header, payload []byte) {
 		a.data = slices.Grow(a.data, a.header.Size-len(a.data))
 	}
 	a.data = append(a.data, payload...)
+	e.noteFrame(p)
+}
+
+// Fill implements fabric.Receiver.
+func (e *endpoint) Fill(from, n int, read func(into []byte) bool) {
+	p := e.peer(from)
+	a := &p.arriving
+	have := len(a.data)
+	a.data = slices.Grow(a.data, a.header.Size-have)
+	if read(a.data[have : have+n]) {
+		a.data = a.data[:have+n]
+		e.noteFrame(p)
+	}
+}
+
+func (e *endpoint) noteFrame(p *peer) {
+	a := &p.arriving
 	if a.into != nil {
 		a.into.frames++
 	}

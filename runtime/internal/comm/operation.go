@@ -15,16 +15,15 @@ const (
 
 // The kinds of frame. Each Space is one too.
 const (
-	kindMore       = iota // continues the message before it
-	kindCollective        // Tag is the collective's number
-	kindAbandon           // collectives fail from number Tag on; the payload says why
-	kindCall              // Tag is the call's number, Check its types
-	kindCancel            // Tag is the call's number
-	kindReply             // Tag is the call's number, Check is replyFailed or 0
-	kindCredit            // Tag is how many bytes were received
-	kindOffer             // a sender waits for credit; Tag is its tag, Check its space
-	kindGrant             // its Recv waits too, so it may go ahead
-	kindWithdraw          // it no longer waits
+	kindCollective = fabric.Continued + 1 + iota // Tag is the collective's number
+	kindAbandon                                  // collectives fail from number Tag on; the payload says why
+	kindCall                                     // Tag is the call's number, Check its types
+	kindCancel                                   // Tag is the call's number
+	kindReply                                    // Tag is the call's number, Check is replyFailed or 0
+	kindCredit                                   // Tag is how many bytes were received
+	kindOffer                                    // a sender waits for credit; Tag is its tag, Check its space
+	kindGrant                                    // its Recv waits too, so it may go ahead
+	kindWithdraw                                 // it no longer waits
 	kindBye
 	firstSpace
 )

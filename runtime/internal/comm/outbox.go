@@ -81,7 +81,7 @@ func (e *endpoint) write(p *peer) (wrote bool) {
 		if !op.started || len(op.data) > 0 {
 			header := op.header
 			if op.started {
-				header.Kind = kindMore
+				header.Kind = fabric.Continued
 			}
 			n, ok := p.link.Write(header, op.data)
 			if !ok {
@@ -111,6 +111,7 @@ func (e *endpoint) write(p *peer) (wrote bool) {
 func (e *endpoint) cancelSend(op *operation, cause error) {
 	p := op.peer
 	if op.started {
+		op.data = op.data[p.link.Recall():]
 		rest := e.newOperation(p, op.header, slices.Clone(op.data))
 		rest.started, rest.unowned = true, true
 		p.queue.insertAfter(op, rest)

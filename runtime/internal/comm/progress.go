@@ -12,11 +12,14 @@ import (
 // the endpoint's own, the watcher, polls for the sleepers and serves calls.
 const (
 	// After these times without progress, a poller lets other goroutines run,
-	// then other processes too, and then sleeps. The last must be longer than it
-	// takes to wake a process, or two locales that once fell asleep always would.
+	// then other processes too, and then sleeps.
 	spinAlone     = time.Microsecond
 	spinOnCPU     = 8 * time.Microsecond
 	spinThenSleep = 200 * time.Microsecond
+	// Where it takes longer than that to wake a process, as in a virtual machine,
+	// two locales that once fell asleep always would. So after a short sleep, a
+	// poller goes on for longer, up to this.
+	longestSpin = 3 * time.Millisecond
 
 	// napTime is how long the watcher stands back while others poll.
 	napTime = time.Millisecond
@@ -27,8 +30,9 @@ const (
 )
 
 type progress struct {
-	oneThread bool // goroutines run only when the poller yields
-	crowded   bool // other locales need this CPU
+	oneThread bool          // goroutines run only when the poller yields
+	crowded   bool          // other locales need this CPU
+	patience  time.Duration // how long to poll
 
 	pollers  int  // waiters that poll
 	sleepers int  // waiters that do not
@@ -45,6 +49,7 @@ type progress struct {
 // start hands the networks to the watcher.
 func (e *endpoint) start(self fabric.Member, crowded bool) (err error) {
 	e.oneThread, e.crowded = runtime.GOMAXPROCS(0) == 1, crowded
+	e.patience = spinThenSleep
 	e.wake = make(chan struct{}, 1)
 	e.nap = time.AfterFunc(0, e.Wake)
 	if len(e.networks) > 0 {
@@ -151,7 +156,7 @@ func (e *endpoint) pause(idle *idleness) bool {
 		idle.since = now
 	}
 	waited := now - idle.since
-	if waited > spinThenSleep {
+	if waited > e.patience {
 		return false
 	}
 	// In the middle of a long message, a goroutine that computes would keep the
@@ -180,6 +185,7 @@ func (e *endpoint) sleep(ctx context.Context, op *operation) {
 		defer e.failIfAlone(op.header.Tag)()
 	}
 	e.mu.Unlock()
+	fellAsleep := time.Now()
 	select {
 	case <-op.parked:
 	case <-ctx.Done():
@@ -187,6 +193,11 @@ func (e *endpoint) sleep(ctx context.Context, op *operation) {
 	e.mu.Lock()
 	e.sleepers--
 	op.parked = nil
+	if time.Since(fellAsleep) < longestSpin && !e.crowded {
+		e.patience = min(2*e.patience, longestSpin)
+	} else {
+		e.patience = spinThenSleep
+	}
 }
 
 func (e *endpoint) cancel(op *operation, cause error) {

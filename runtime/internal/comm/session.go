@@ -59,6 +59,7 @@ type Session struct {
 	near        []int        // the IDs on this node, in order
 	unreachable error        // why the other locales cannot be reached
 	tree        tree
+	direct      []int // the other locales, in a job that is small enough to skip the tree
 
 	collectives
 }

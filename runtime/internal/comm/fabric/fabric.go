@@ -5,13 +5,16 @@
 // around every method, and so also around every call to the Receiver.
 package fabric
 
-// Header travels with each frame. A network does not look inside.
+// Header travels with each frame.
 type Header struct {
-	Size  int
+	Size  int // of the whole message
 	Tag   int
 	Check uint32
 	Kind  uint32
 }
+
+// Continued is the Kind of every frame of a message but its first.
+const Continued = 0
 
 // Secret is known only to the job's locales. A network drops what lacks it.
 type Secret [16]byte
@@ -37,6 +40,9 @@ const (
 type Receiver interface {
 	// Frame lends the payload until it returns.
 	Frame(from int, header Header, payload []byte)
+	// Fill stands for a Continued frame of n bytes, which read copies into their
+	// place. If read returns false, there was no such frame after all.
+	Fill(from, n int, read func(into []byte) bool)
 	// Lost follows the last frame of a peer that can no longer be reached.
 	Lost(peer int, cause error)
 	// Wake asks for a call of Check. It alone needs no lock.
@@ -64,8 +70,11 @@ type Network interface {
 
 // Link leads to one peer.
 type Link interface {
-	// Write sends a frame with the first n bytes of payload, if there is room.
+	// Write sends a frame with the first n bytes of payload, if it can yet. If
+	// not, it may lend the payload to the peer until the same Write, or Recall.
 	Write(header Header, payload []byte) (n int, ok bool)
+	// Recall ends a loan at once, and returns the bytes that the peer had taken.
+	Recall() (n int)
 	// Flushed reports whether the frames so far need no more polling to arrive.
 	Flushed() bool
 	// Notify follows some writes, and wakes the peer if it is interested.

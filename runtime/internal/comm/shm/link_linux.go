@@ -19,6 +19,11 @@ type link struct {
 	segments            []*Segment // that hold the rings
 	passed              int        // the descriptor of a segment from the peer, or -1
 
+	pid       int   // the peer's
+	lent      *loan // that the peer has yet to take
+	taken     int   // of a loan that the link's loss has ended
+	isRefused bool  // loans are
+
 	failure error // why the link is, or is about to be, lost
 }
 
@@ -50,6 +55,9 @@ func (l *link) Write(header fabric.Header, payload []byte) (int, bool) {
 	if l.failure != nil {
 		return 0, false
 	}
+	if header.Kind == fabric.Continued && header.Size > bulkBytes && !l.isRefused {
+		return l.lend(header, payload)
+	}
 	return l.out.write(header, payload)
 }
 
@@ -71,8 +79,13 @@ func (l *link) Poll() bool {
 	if c == nil {
 		return false
 	}
-	length := int(c.length)
-	l.network.receiver.Frame(l.peer, c.header, l.in.payload(l.in.at, length))
+	length := 0
+	if c.length == isLoan {
+		l.borrow(c.loan())
+	} else {
+		length = int(c.length)
+		l.network.receiver.Frame(l.peer, c.header, l.in.payload(l.in.at, length))
+	}
 	if l.in.release(length) {
 		wake(l.inSocket)
 	}
@@ -89,6 +102,7 @@ func (l *link) arm(interest fabric.Interest) {
 }
 
 func (l *link) close() {
+	l.taken = l.Recall()
 	for _, segment := range l.segments {
 		segment.Close()
 	}

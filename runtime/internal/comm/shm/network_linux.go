@@ -65,6 +65,7 @@ func (n *Network) Descriptor() int { return n.events }
 // Start implements fabric.Network.
 func (n *Network) Start(self fabric.Member, receiver fabric.Receiver) {
 	n.self, n.receiver = self, receiver
+	allowLoans()
 }
 
 // Connect implements fabric.Network.
@@ -194,6 +195,7 @@ func (n *Network) greet(socket int, hello []byte, ring *int) bool {
 	}
 	segment.Seal()
 	l.in.ring, l.inSocket, n.sockets[socket] = l.adopt(segment), socket, l
+	l.pid = peerPID(socket)
 	return true
 }
 

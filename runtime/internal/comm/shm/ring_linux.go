@@ -48,12 +48,12 @@ func (p position) packed() uint64 { return uint64(p.cells)<<32 | uint64(p.bulk) 
 
 func unpack(word uint64) position { return position{cells: uint32(word >> 32), bulk: uint32(word)} }
 
-// bulkTaken is how much of the bulk area a payload uses.
-func bulkTaken(length int) uint32 {
-	if length <= inlineBytes {
-		return 0
+// after returns the position that follows a frame.
+func (p position) after(length int) position {
+	if p.cells++; length > inlineBytes {
+		p.bulk += uint32(length+cacheLine-1) &^ (cacheLine - 1)
 	}
-	return uint32(length+cacheLine-1) &^ (cacheLine - 1)
+	return p
 }
 
 func (r *ring) payload(at position, length int) []byte {
@@ -68,24 +68,36 @@ type writer struct {
 	*ring
 	at   position
 	seen position // the reader's, when last looked at
-	full bool
+	full bool     // it waits for the reader
 }
 
 func (w *writer) write(header fabric.Header, payload []byte) (n int, ok bool) {
 	n = min(len(payload), maxFrame, bulkBytes-int(w.at.bulk%bulkBytes))
-	next := position{w.at.cells + 1, w.at.bulk + bulkTaken(n)}
-	if !w.fits(next) {
-		if w.seen = unpack(w.read.Load()); !w.fits(next) {
-			w.full = true
-			return 0, false
-		}
+	c := w.reserve(n)
+	if c == nil {
+		return 0, false
 	}
 	copy(w.payload(w.at, n), payload)
-	c := &w.cells[w.at.cells%cellCount]
 	c.length, c.header = uint32(n), header
-	publish(&c.stamp, next.cells)
-	w.at, w.full = next, false
+	w.commit(c, n)
 	return n, true
+}
+
+// reserve returns the next cell, if there is room for it and its payload.
+func (w *writer) reserve(length int) *cell {
+	next := w.at.after(length)
+	if w.full = !w.fits(next); w.full {
+		w.seen = unpack(w.read.Load())
+		if w.full = !w.fits(next); w.full {
+			return nil
+		}
+	}
+	return &w.cells[w.at.cells%cellCount]
+}
+
+func (w *writer) commit(c *cell, length int) {
+	w.at = w.at.after(length)
+	publish(&c.stamp, w.at.cells)
 }
 
 func (w *writer) fits(next position) bool {
@@ -135,7 +147,7 @@ func (r *reader) next() *cell {
 // release gives the oldest frame's room back, and reports whether the writer
 // sleeps for it.
 func (r *reader) release(length int) (mustWake bool) {
-	r.at = position{r.at.cells + 1, r.at.bulk + bulkTaken(length)}
+	r.at = r.at.after(length)
 	r.read.Store(r.at.packed())
 	return r.wantRoom.Load() && r.wantRoom.Swap(false)
 }

@@ -55,6 +55,15 @@ func isOwnUser(socket int) bool {
 	return err == nil && int(peer.Uid) == os.Geteuid()
 }
 
+// peerPID returns 0 for a process in another namespace.
+func peerPID(socket int) int {
+	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil {
+		return 0
+	}
+	return int(peer.Pid)
+}
+
 func sendSegment(socket int, packet []byte, segment *Segment) error {
 	err := unix.Sendmsg(socket, packet, unix.UnixRights(segment.fd), nil, unix.MSG_NOSIGNAL)
 	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {

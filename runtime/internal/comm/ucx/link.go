@@ -90,6 +90,8 @@ func (l *link) Flushed() bool {
 	return l.failure == nil && l.ucx.request == nil
 }
 
+func (l *link) Recall() int { return 0 }
+
 func (l *link) Notify(bool) {}
 
 func (l *link) Poll() bool { return l.network.Poll() }
