@@ -11,11 +11,12 @@ import (
 // Whoever waits polls the networks, and sleeps if nothing comes. A goroutine of
 // the endpoint's own, the watcher, polls for the sleepers and serves calls.
 const (
-	// After these times without progress, a poller lets other goroutines run,
-	// then other processes too, and then sleeps.
-	spinAlone     = time.Microsecond
-	spinOnCPU     = 8 * time.Microsecond
-	spinThenSleep = 200 * time.Microsecond
+	// After these times without progress, a poller lets other goroutines run
+	// (sooner if they have no other thread), then other processes, and then sleeps.
+	spinOnOnlyThread = time.Microsecond
+	spinOnThread     = 20 * time.Microsecond
+	spinOnCPU        = 80 * time.Microsecond
+	spinThenSleep    = 200 * time.Microsecond
 	// Where it takes longer than that to wake a process, as in a virtual machine,
 	// two locales that once fell asleep always would. So after a short sleep, a
 	// poller goes on for longer, up to this.
@@ -162,7 +163,7 @@ func (e *endpoint) pause(idle *idleness) bool {
 	// In the middle of a long message, a goroutine that computes would keep the
 	// thread for 10 ms each time. With several threads, yielding wakes another.
 	midMessage := e.arrivals > 0 || len(e.backlog) > 0
-	yield := e.readied || !midMessage && (waited > spinOnCPU || e.pollers > 1 || e.oneThread && waited > spinAlone)
+	yield := e.readied || !midMessage && (waited > spinOnThread || e.pollers > 1 || e.oneThread && waited > spinOnOnlyThread)
 	e.readied = false
 	e.mu.Unlock()
 	if yield {
