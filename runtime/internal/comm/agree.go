@@ -19,7 +19,7 @@ const (
 	statusMismatch = 'm' // all must now say what they called
 )
 
-// Rule tells which locales have the same Decide. In a small job, each can then
+// Rule tells which locales have the same Decide. At the board, each can then
 // reach the verdict by itself, in half the time.
 type Rule byte
 
@@ -52,13 +52,14 @@ func (r *Round) Agree(contribution []byte, failure error, decide Decide) ([]byte
 	if failure != nil {
 		status, contribution = statusFailure, []byte(failure.Error())
 	}
-	s.entry = r.appendEntry(s.entry[:0], status, contribution)
+	s.entry = binary.LittleEndian.AppendUint32(binary.AppendUvarint(s.entry[:0], uint64(s.ID)), r.hash)
+	s.entry = appendField(append(s.entry, status), contribution)
 
 	var verdict []byte
 	var err error
 	switch {
-	case s.direct != nil:
-		verdict, err = r.meetDirectly(status, decide)
+	case s.board != nil:
+		verdict, err = r.meetAtBoard(decide)
 	case s.unreachable == nil:
 		verdict, err = r.meetOnTree(decide)
 	default:
@@ -76,11 +77,6 @@ func (r *Round) Agree(contribution []byte, failure error, decide Decide) ([]byte
 		return nil, errors.New(string(verdict[1:]))
 	}
 	return verdict[1:], nil
-}
-
-func (r *Round) appendEntry(to []byte, status byte, contribution []byte) []byte {
-	to = binary.LittleEndian.AppendUint32(binary.AppendUvarint(to, uint64(r.session.ID)), r.hash)
-	return appendField(append(to, status), contribution)
 }
 
 func (r *Round) judge(bundles [][]byte, decide Decide) []byte {

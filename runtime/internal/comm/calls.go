@@ -195,7 +195,7 @@ func (e *endpoint) answer(p *peer, number int, reply []byte, err error) {
 	if e.serving--; e.serving == 0 {
 		e.noteServed()
 	}
-	if !e.watching {
+	if !e.watching.Load() {
 		e.Wake() // the next call is likely to follow at once
 	}
 }

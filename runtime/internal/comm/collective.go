@@ -55,6 +55,9 @@ type collectives struct {
 	round Round
 	small [256]byte
 	buffers
+
+	wantsBoard bool
+	board      *board
 }
 
 // buffers are kept from one collective to the next, while they are small.
@@ -129,7 +132,10 @@ func (s *Session) runRound(ctx context.Context, signature Signature, body func(*
 	var err error
 	if a := s.abandoned.Load(); a != nil { // while this one waited for its turn
 		err = a.cause
-	} else {
+	} else if s.wantsBoard {
+		err = s.round.openBoard()
+	}
+	if err == nil {
 		err = body(&s.round)
 	}
 	returned = true

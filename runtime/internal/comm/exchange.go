@@ -21,11 +21,8 @@ type Parcel struct {
 func (e *endpoint) exchange(ctx context.Context, number int, sends, receives []Parcel, skipGone bool) (err error) {
 	e.mu.Lock()
 	defer e.unlock()
-	if e.closed != nil {
-		return e.closed
-	}
-	if number >= e.brokenFrom {
-		return e.brokenCause
+	if err := e.refuseCollective(number); err != nil {
+		return err
 	}
 	header := fabric.Header{Kind: kindCollective, Tag: number}
 	for i, parcel := range sends {
@@ -50,6 +47,13 @@ func (e *endpoint) exchange(ctx context.Context, number int, sends, receives []P
 	return err
 }
 
+func (e *endpoint) refuseCollective(number int) error {
+	if e.closed == nil && number >= e.brokenFrom {
+		return e.brokenCause
+	}
+	return e.closed
+}
+
 // settle waits for an operation, or cancels it after an earlier one's failure.
 func (e *endpoint) settle(ctx context.Context, op *operation, earlier error) error {
 	if earlier != nil {
@@ -71,7 +75,7 @@ func (e *endpoint) abandon(from int, cause error) {
 	e.brokenFrom, e.brokenCause = from, cause
 	for _, p := range e.known {
 		fail := func(op *operation) {
-			if op != nil && op.header.Kind == kindCollective && op.header.Tag >= from {
+			if op != nil && op.isCollective() && op.header.Tag >= from {
 				e.cancel(op, cause)
 			}
 		}

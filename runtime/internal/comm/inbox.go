@@ -129,6 +129,12 @@ func (op *operation) fill(m message) []byte {
 func (e *endpoint) dispatch(p *peer, m message, op *operation) {
 	h := m.header
 	switch h.Kind {
+	case kindNudge:
+		p.posted.each(func(op *operation) {
+			if op.header.Kind == kindNudge {
+				e.finish(op, nil)
+			}
+		})
 	case kindAbandon:
 		e.abandon(h.Tag, outOfStep(m.data))
 	case kindCall:

@@ -122,9 +122,7 @@ func (s *Session) route(cards []card, between fabric.Network) {
 	if s.unreachable == nil {
 		s.tree = newTree(s.ID, nodes)
 		e.neighbours = s.tree.neighbours()
-		if s.Locales == 2 || len(s.near) == s.Locales && s.Locales <= mostDirect {
-			s.direct = everyoneBut(s.ID, s.Locales)
-		}
+		s.wantsBoard = len(s.near) == s.Locales && s.Locales <= mostAtBoard
 	}
 	e.connect = func(id int) (fabric.Link, bool) {
 		if s.IsNear(id) {

@@ -1,107 +1,83 @@
 package comm
 
-// mostDirect is the most locales of one node that each send to all the others.
-// That takes one trip where the tree takes two, but the square in messages.
-const mostDirect = 8
-
-// everyoneBut starts after id, so that not all locales start with the same one.
-func everyoneBut(id, locales int) (others []int) {
-	for i := 1; i < locales; i++ {
-		others = append(others, (id+i)%locales)
-	}
-	return others
-}
-
-// meetDirectly sends the entry to every locale, and returns the verdict.
-func (r *Round) meetDirectly(status byte, decide Decide) ([]byte, error) {
+// meetAtBoard returns the verdict, and leaves to the tree what is too long.
+func (r *Round) meetAtBoard(decide Decide) ([]byte, error) {
 	s := r.session
-	sends := r.parcelsTo(s.direct, s.entry)
-	if status == byte(Private) && len(s.entry) > len(s.small) { // only locale 0 needs the value
-		brief := r.appendEntry(nil, status, nil)
-		for i := range sends {
-			if sends[i].Peer != 0 {
-				sends[i].Data = brief
-			}
-		}
-	}
-	if err := r.gather(s.direct, sends); err != nil {
+	if fit, err := r.swapNotices(s.entry); err != nil {
 		return nil, err
+	} else if !fit {
+		return r.meetOnTree(decide)
 	}
+	var verdict []byte
 	switch objection, isShared := r.review(s.bundles); {
 	case objection != nil:
 		return objection, nil
 	case isShared:
 		return r.decide(decide), nil
 	case s.ID == 0:
-		return r.spread(s.direct, r.decide(decide))
+		verdict = r.decide(decide)
 	}
-	return r.hear(0, nil)
+	switch fit, err := r.swapNotices(verdict); {
+	case err != nil:
+		return nil, err
+	case fit:
+		return s.bundles[0], nil
+	case s.ID == 0:
+		return r.spread(verdict)
+	}
+	return r.hear(nil)
 }
 
 // meetOnTree sends the entry to locale 0, and returns its verdict.
 func (r *Round) meetOnTree(decide Decide) ([]byte, error) {
 	s := r.session
-	if err := r.gather(s.tree.children, nil); err != nil {
-		return nil, err
-	}
-	if s.tree.parent < 0 {
-		return r.spread(s.tree.children, r.judge(s.bundles, decide))
-	}
-	for _, bundle := range s.bundles[1:] {
-		s.entry = append(s.entry, bundle...)
-	}
-	verdict, err := r.hear(s.tree.parent, r.parcelsTo([]int{s.tree.parent}, s.entry))
-	if err != nil {
-		return nil, err
-	}
-	return r.spread(s.tree.children, verdict)
-}
-
-func (r *Round) parcelsTo(peers []int, data []byte) []Parcel {
-	s := r.session
-	s.outbound = s.outbound[:0]
-	for _, peer := range peers {
-		s.outbound = append(s.outbound, Parcel{Peer: peer, Data: data})
-	}
-	return s.outbound
-}
-
-// gather sets the session's bundles to its own entry and what each peer sends.
-// The peers are the same every time.
-func (r *Round) gather(peers []int, sends []Parcel) error {
-	s := r.session
-	if s.bundles = append(s.bundles[:0], s.entry); len(peers) == 0 {
-		return nil
-	}
 	if s.inbound == nil {
-		s.inbound = make([]Parcel, len(peers))
+		s.inbound = make([]Parcel, len(s.tree.children))
 	}
-	for i, peer := range peers {
-		s.inbound[i].Peer, s.inbound[i].Data = peer, reusable(s.inbound[i].Data)
+	for i, child := range s.tree.children {
+		s.inbound[i] = Parcel{Peer: child, Data: reusable(s.inbound[i].Data)}
 	}
-	err := s.endpoint.exchange(r.ctx, r.number, sends, s.inbound, false)
-	for i := range s.inbound {
-		s.bundles = append(s.bundles, s.inbound[i].Data)
+	if len(s.inbound) > 0 {
+		if err := s.endpoint.exchange(r.ctx, r.number, nil, s.inbound, false); err != nil {
+			return nil, err
+		}
 	}
-	return err
+	if s.ID == 0 {
+		s.bundles = append(s.bundles[:0], s.entry)
+		for _, parcel := range s.inbound {
+			s.bundles = append(s.bundles, parcel.Data)
+		}
+		return r.spread(r.judge(s.bundles, decide))
+	}
+	for _, parcel := range s.inbound {
+		s.entry = append(s.entry, parcel.Data...)
+	}
+	return r.hear([]Parcel{{Peer: s.tree.parent, Data: s.entry}})
 }
 
-// hear receives the verdict.
-func (r *Round) hear(from int, sends []Parcel) ([]byte, error) {
+// hear receives the verdict from the parent, and passes it on.
+func (r *Round) hear(sends []Parcel) ([]byte, error) {
 	s := r.session
-	receives := [1]Parcel{{Peer: from, Data: reusable(s.verdict)}}
-	err := s.endpoint.exchange(r.ctx, r.number, sends, receives[:], false)
+	receives := []Parcel{{Peer: s.tree.parent, Data: reusable(s.verdict)}}
+	if err := s.endpoint.exchange(r.ctx, r.number, sends, receives, false); err != nil {
+		return nil, err
+	}
 	s.verdict = receives[0].Data
-	return s.verdict, err
+	return r.spread(s.verdict)
 }
 
-// spread passes the verdict on. A peer that has left since it contributed does
-// not spoil it.
-func (r *Round) spread(peers []int, verdict []byte) ([]byte, error) {
-	if len(peers) == 0 {
+// spread gives the children the verdict. One that has left since it contributed
+// does not spoil it.
+func (r *Round) spread(verdict []byte) ([]byte, error) {
+	s := r.session
+	if len(s.tree.children) == 0 {
 		return verdict, nil
 	}
-	return verdict, r.session.endpoint.exchange(r.ctx, r.number, r.parcelsTo(peers, verdict), nil, true)
+	s.outbound = s.outbound[:0]
+	for _, child := range s.tree.children {
+		s.outbound = append(s.outbound, Parcel{Peer: child, Data: verdict})
+	}
+	return verdict, s.endpoint.exchange(r.ctx, r.number, s.outbound, nil, true)
 }
 
 // reusable returns all of a buffer, for a receive.

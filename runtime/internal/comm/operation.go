@@ -16,6 +16,7 @@ const (
 // The kinds of frame. Each Space is one too.
 const (
 	kindCollective = fabric.Continued + 1 + iota // Tag is the collective's number
+	kindNudge                                    // look at the board again; a receive has the collective's number as Tag
 	kindAbandon                                  // collectives fail from number Tag on; the payload says why
 	kindCall                                     // Tag is the call's number, Check its types
 	kindCancel                                   // Tag is the call's number
@@ -32,6 +33,10 @@ const (
 func isUrgent(kind uint32) bool {
 	const urgent = 1<<kindAbandon | 1<<kindCall | 1<<kindCancel | 1<<kindOffer | 1<<kindBye
 	return urgent>>kind&1 != 0
+}
+
+func (op *operation) isCollective() bool {
+	return op.header.Kind == kindCollective || op.header.Kind == kindNudge
 }
 
 // key is what a message and a receive must share.

@@ -3,6 +3,7 @@ package comm
 import (
 	"context"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
@@ -22,10 +23,6 @@ const (
 	// poller goes on for longer, up to this.
 	longestSpin = 3 * time.Millisecond
 
-	// napTime is how long the watcher stands back while others poll.
-	napTime = time.Millisecond
-	// checkEvery is how often a busy watcher looks for new and lost peers.
-	checkEvery = 100 * time.Microsecond
 	// pollsAtOnce is how often a local peer is polled between looks at the clock.
 	pollsAtOnce = 32
 )
@@ -35,11 +32,15 @@ type progress struct {
 	crowded   bool          // other locales need this CPU
 	patience  time.Duration // how long to poll
 
-	pollers  int  // waiters that poll
 	sleepers int  // waiters that do not
 	arrivals int  // messages that have partly come
-	watching bool // the watcher polls
 	readied  bool // a poll has made a goroutine runnable
+
+	// The watcher reads these without the lock, for which it must not contend:
+	// every unlock would then wake a thread.
+	pollers  atomic.Int32 // waiters that poll
+	watching atomic.Bool  // the watcher does
+	checkDue atomic.Bool  // it has left its Check to them
 
 	alarm   *alarm
 	wake    chan struct{}
@@ -111,9 +112,9 @@ func (e *endpoint) wait(ctx context.Context, op *operation) {
 	if e.flush(); op.done {
 		return
 	}
-	e.pollers++
+	e.pollers.Add(1)
 	e.spin(ctx, op)
-	e.pollers--
+	e.pollers.Add(-1)
 	if !op.done && ctx.Err() == nil {
 		e.sleep(ctx, op)
 	}
@@ -126,6 +127,7 @@ func (e *endpoint) spin(ctx context.Context, op *operation) {
 	var idle idleness
 	for len(e.networks) > 0 && ctx.Err() == nil {
 		frames := op.frames
+		e.checkIfDue()
 		if !op.peer.isRemote && len(e.backlog) == 0 {
 			for range pollsAtOnce {
 				if op.peer.link.Poll() && op.done {
@@ -139,7 +141,10 @@ func (e *endpoint) spin(ctx context.Context, op *operation) {
 		if op.frames != frames {
 			idle = idleness{}
 		}
-		if !e.pause(&idle) || op.done {
+		if !e.pause(&idle) {
+			return
+		}
+		if e.mu.Lock(); op.done {
 			return
 		}
 	}
@@ -150,7 +155,8 @@ type idleness struct{ since time.Duration }
 
 var started = time.Now()
 
-// pause lets go of the lock between two polls, and reports whether to go on.
+// pause comes between two polls, and lets go of the lock. If it is time to sleep
+// instead, it keeps the lock and returns false.
 func (e *endpoint) pause(idle *idleness) bool {
 	now := time.Since(started)
 	if idle.since == 0 {
@@ -163,7 +169,7 @@ func (e *endpoint) pause(idle *idleness) bool {
 	// In the middle of a long message, a goroutine that computes would keep the
 	// thread for 10 ms each time. With several threads, yielding wakes another.
 	midMessage := e.arrivals > 0 || len(e.backlog) > 0
-	yield := e.readied || !midMessage && (waited > spinOnThread || e.pollers > 1 || e.oneThread && waited > spinOnOnlyThread)
+	yield := e.readied || !midMessage && (waited > spinOnThread || e.pollers.Load() > 1 || e.oneThread && waited > spinOnOnlyThread)
 	e.readied = false
 	e.mu.Unlock()
 	if yield {
@@ -172,7 +178,6 @@ func (e *endpoint) pause(idle *idleness) bool {
 	if e.crowded || waited > spinOnCPU {
 		yieldCPU()
 	}
-	e.mu.Lock()
 	return true
 }
 
@@ -182,7 +187,7 @@ func (e *endpoint) sleep(ctx context.Context, op *operation) {
 	if !e.arm() {
 		e.Wake()
 	}
-	if e.leadsMain && op.header.Kind == kindCollective {
+	if e.leadsMain && op.isCollective() {
 		defer e.failIfAlone(op.header.Tag)()
 	}
 	e.mu.Unlock()
@@ -230,41 +235,15 @@ func (e *endpoint) arm() bool {
 	return !e.poll() && quiet
 }
 
-func (e *endpoint) watch() {
-	for range e.wake {
-		e.mu.Lock()
-		e.watching = true
-		e.pollUntilQuiet()
-		e.watching = false
-		stopped := e.stopped
-		e.mu.Unlock()
-		if stopped {
-			return
-		}
+func (e *endpoint) check() {
+	e.checkDue.Store(false)
+	for _, network := range e.networks {
+		network.Check()
 	}
 }
 
-func (e *endpoint) pollUntilQuiet() {
-	var idle idleness
-	for checked := -checkEvery; !e.stopped; {
-		if now := time.Since(started); now-checked >= checkEvery {
-			checked = now
-			for _, network := range e.networks {
-				network.Check()
-			}
-		}
-		if e.pollers > 0 {
-			e.nap.Reset(napTime)
-			return
-		}
-		if e.poll() {
-			idle = idleness{}
-		}
-		if len(e.networks) == 0 || !e.pause(&idle) {
-			if e.arm() {
-				return
-			}
-			idle = idleness{}
-		}
+func (e *endpoint) checkIfDue() {
+	if e.checkDue.Load() {
+		e.check()
 	}
 }

@@ -59,7 +59,6 @@ type Session struct {
 	near        []int        // the IDs on this node, in order
 	unreachable error        // why the other locales cannot be reached
 	tree        tree
-	direct      []int // the other locales, in a job that is small enough to skip the tree
 
 	collectives
 }
@@ -150,6 +149,7 @@ func (s *Session) Close() error {
 	}
 	s.announceAbandonment()
 	s.endpoint.close(errClosed)
+	go s.closeBoard()
 	if s.launcher == nil {
 		return nil
 	}

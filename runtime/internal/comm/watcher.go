@@ -1,0 +1,59 @@
+package comm
+
+import (
+	"runtime"
+	"time"
+)
+
+const (
+	// napTime is how long the watcher stands back while others poll.
+	napTime = time.Millisecond
+	// checkEvery is how often a busy watcher looks for new and lost peers.
+	checkEvery = 100 * time.Microsecond
+)
+
+// watch is the watcher: it polls when no waiter does, for those that sleep and
+// for incoming calls, and then sleeps until a network or Wake rouses it.
+func (e *endpoint) watch() {
+	for range e.wake {
+		e.watching.Store(true)
+		stopped := e.pollUntilQuiet()
+		if e.watching.Store(false); stopped {
+			return
+		}
+	}
+}
+
+func (e *endpoint) pollUntilQuiet() (stopped bool) {
+	var idle idleness
+	for checked := -checkEvery; e.lockUnlessPolled(); {
+		if now := time.Since(started); now-checked >= checkEvery {
+			checked = now
+			e.check()
+		}
+		if e.poll() {
+			idle = idleness{}
+		}
+		if len(e.networks) > 0 && e.pause(&idle) {
+			continue
+		}
+		quiet, stopped := e.arm(), e.stopped
+		if e.mu.Unlock(); quiet {
+			return stopped
+		}
+		idle = idleness{}
+	}
+	e.checkDue.Store(true)
+	e.nap.Reset(napTime)
+	return false
+}
+
+func (e *endpoint) lockUnlessPolled() bool {
+	for e.pollers.Load() == 0 {
+		if e.mu.TryLock() {
+			return true
+		}
+		runtime.Gosched()
+	}
+	return false
+}
