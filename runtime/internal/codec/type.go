@@ -16,6 +16,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -31,13 +32,21 @@ type Type struct {
 	fields []int // of a struct: those that are sent
 }
 
-var types sync.Map // from reflect.Type to *Type
+var (
+	types  sync.Map                 // from reflect.Type to *Type
+	recent [64]atomic.Pointer[Type] // by the type's address, which is quicker
+)
 
 // For describes T.
 func For[T any]() *Type { return of(reflect.TypeFor[T]()) }
 
 func of(t reflect.Type) *Type {
+	slot := &recent[reflect.ValueOf(t).Pointer()/32%uintptr(len(recent))]
+	if last := slot.Load(); last != nil && last.Type == t {
+		return last
+	}
 	if known, ok := types.Load(t); ok {
+		slot.Store(known.(*Type))
 		return known.(*Type)
 	}
 	hash := fnv.New32a()

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -161,6 +162,7 @@ func (e *endpoint) serve(p *peer, call message) {
 var errGoexit = errors.New("the function ended its goroutine without returning")
 
 func (e *endpoint) run(ctx context.Context, p *peer, call message) {
+	growStack()
 	name, arg := cutField(call.data)
 	span := traceServing(name, p.id, e.id, call.header.Tag)
 	reply, err := []byte(nil), errGoexit
@@ -179,6 +181,15 @@ func (e *endpoint) run(ctx context.Context, p *peer, call message) {
 		return
 	}
 	reply, err = handler(ctx, e.owner, call.header.Check, arg)
+}
+
+// growStack has a new goroutine's stack grow while there is little to move.
+// Halfway through a reply, that took longer than the rest of the call.
+//
+//go:noinline
+func growStack() {
+	var room [3 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 func (e *endpoint) answer(p *peer, number int, reply []byte, err error) {

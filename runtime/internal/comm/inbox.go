@@ -44,6 +44,12 @@ type arrival struct {
 // Frame implements fabric.Receiver.
 func (e *endpoint) Frame(from int, header fabric.Header, payload []byte) {
 	p := e.peer(from)
+	if op := p.posted.first; op != nil && header.Kind >= firstSpace && len(payload) == header.Size &&
+		keyOf(op.header) == keyOf(header) && op.refusal(header) == nil { // the usual case, done quickly
+		p.received++
+		e.complete(op, message{header, op.data[:copy(op.data, payload)], p.received})
+		return
+	}
 	a := &p.arriving
 	if header.Kind != fabric.Continued {
 		if !a.active {

@@ -19,8 +19,11 @@ func (s *Session) Send(ctx context.Context, space Space, to, tag int, check uint
 	e.mu.Lock()
 	var serial uint64
 	p, err := e.reach(to)
-	if err == nil {
-		op := e.startSend(p, fabric.Header{Kind: uint32(space), Tag: tag, Check: check}, data)
+	header := fabric.Header{Kind: uint32(space), Tag: tag, Check: check, Size: len(data)}
+	if err == nil && p.sendShort(header, data) {
+		serial = p.sent
+	} else if err == nil {
+		op := e.startSend(p, header, data)
 		e.wait(ctx, op)
 		serial, err = op.serial, op.err
 		e.recycle(op)

@@ -52,6 +52,19 @@ func (e *endpoint) startSend(p *peer, header fabric.Header, data []byte) *operat
 	return op
 }
 
+// sendShort is the quick way for a short message with nothing in its way.
+func (p *peer) sendShort(header fabric.Header, data []byte) (sent bool) {
+	if len(data) > fabric.ShortPayload || p.isRemote || p.queue.first != nil || p.pending >= MaxPending || p.gone.Load() != nil {
+		return false
+	}
+	if _, sent = p.link.Write(header, data); sent {
+		p.link.Notify(false)
+		p.pending += cost(header)
+		p.sent++
+	}
+	return sent
+}
+
 // flush writes what the links have room for, and reports whether there was any.
 func (e *endpoint) flush() (wrote bool) {
 	if len(e.backlog) == 0 {

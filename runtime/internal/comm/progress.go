@@ -24,7 +24,7 @@ const (
 	longestSpin = 3 * time.Millisecond
 
 	// pollsAtOnce is how often a local peer is polled between looks at the clock.
-	pollsAtOnce = 32
+	pollsAtOnce = 48
 )
 
 type progress struct {
@@ -172,7 +172,7 @@ func (e *endpoint) pause(idle *idleness) bool {
 	yield := e.readied || !midMessage && (waited > spinOnThread || e.pollers.Load() > 1 || e.oneThread && waited > spinOnOnlyThread)
 	e.readied = false
 	e.mu.Unlock()
-	if yield {
+	if relax(); yield {
 		runtime.Gosched()
 	}
 	if e.crowded || waited > spinOnCPU {

@@ -16,6 +16,9 @@ type Header struct {
 // Continued is the Kind of every frame of a message but its first.
 const Continued = 0
 
+// ShortPayload is how much a link within a node never splits.
+const ShortPayload = 32
+
 // Secret is known only to the job's locales. A network drops what lacks it.
 type Secret [16]byte
 
@@ -70,10 +73,12 @@ type Network interface {
 
 // Link leads to one peer.
 type Link interface {
-	// Write sends a frame with the first n bytes of payload, if it can yet. If
-	// not, it may lend the payload to the peer until the same Write, or Recall.
+	// Write sends a frame with the first n bytes of payload, if it can yet. It may
+	// lend the rest of a Continued frame to the peer, until later Writes have
+	// returned all of it or Recall is called.
 	Write(header Header, payload []byte) (n int, ok bool)
-	// Recall ends a loan at once, and returns the bytes that the peer had taken.
+	// Recall ends a loan at once, and returns the bytes that the peer has taken
+	// since the last Write.
 	Recall() (n int)
 	// Flushed reports whether the frames so far need no more polling to arrive.
 	Flushed() bool

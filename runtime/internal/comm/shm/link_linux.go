@@ -21,7 +21,8 @@ type link struct {
 
 	pid       int   // the peer's
 	lent      *loan // that the peer has yet to take
-	taken     int   // of a loan that the link's loss has ended
+	reported  int64 // how much of it Write has returned
+	recalled  int   // what else was taken when the link was lost
 	isRefused bool  // loans are
 
 	failure error // why the link is, or is about to be, lost
@@ -81,7 +82,9 @@ func (l *link) Poll() bool {
 	}
 	length := 0
 	if c.length == isLoan {
-		l.borrow(c.loan())
+		if !l.borrow(c.loan()) {
+			return true
+		}
 	} else {
 		length = int(c.length)
 		l.network.receiver.Frame(l.peer, c.header, l.in.payload(l.in.at, length))
@@ -102,7 +105,7 @@ func (l *link) arm(interest fabric.Interest) {
 }
 
 func (l *link) close() {
-	l.taken = l.Recall()
+	l.recalled = l.Recall()
 	for _, segment := range l.segments {
 		segment.Close()
 	}

@@ -18,23 +18,18 @@ import (
 const (
 	// isLoan is the length in a cell that holds a loan.
 	isLoan = ^uint32(0)
-	// maxLoan is copied in less time than the writer polls before it sleeps.
-	maxLoan = 512 << 10
-)
-
-const (
-	loanOpen = iota
-	loanTaken
-	loanRefused
-	loanRecalled
+	// loanPiece bounds how long a copy holds the reader's lock.
+	loanPiece = 512 << 10
+	// loanEnded is added to a loan's progress by the side that ends it early.
+	loanEnded = 1 << 62
 )
 
 // loan takes the place of a cell's payload.
 type loan struct {
 	address uintptr
 	secret  uintptr // where the writer has it, which shows that its PID was not reused
-	length  uint32
-	state   atomic.Uint32
+	length  int64
+	taken   atomic.Int64
 }
 
 func (c *cell) loan() *loan { return (*loan)(unsafe.Pointer(&c.inline)) }
@@ -47,7 +42,7 @@ func allowLoans() {
 	}
 }
 
-// lend is called with the same payload until the reader has taken some of it.
+// lend returns what the reader has taken since the last call.
 func (l *link) lend(header fabric.Header, payload []byte) (n int, ok bool) {
 	w := &l.out
 	if l.lent == nil {
@@ -55,47 +50,54 @@ func (l *link) lend(header fabric.Header, payload []byte) (n int, ok bool) {
 		if c == nil {
 			return 0, false
 		}
-		l.lent = c.loan()
+		l.lent, l.reported = c.loan(), 0
 		*l.lent = loan{
 			address: uintptr(unsafe.Pointer(&payload[0])), secret: uintptr(unsafe.Pointer(&l.network.self.Secret)),
-			length: uint32(min(len(payload), maxLoan)),
+			length: int64(len(payload)),
 		}
 		c.length, c.header = isLoan, header
 		w.commit(c, 0)
 	}
-	state := l.lent.state.Load()
-	if w.full = state == loanOpen; w.full {
-		return 0, false
-	}
-	if l.isRefused = state == loanRefused; l.isRefused {
+	taken := l.lent.taken.Load()
+	l.isRefused = taken&loanEnded != 0
+	if w.full = taken < l.lent.length; !w.full {
 		l.lent = nil
-		return w.write(header, payload)
 	}
-	return l.Recall(), true
+	n = l.report(taken)
+	return n, n > 0 || l.isRefused
 }
 
-func (l *link) Recall() (taken int) {
-	if l.lent != nil && !l.lent.state.CompareAndSwap(loanOpen, loanRecalled) && l.lent.state.Load() == loanTaken {
-		l.taken = int(l.lent.length)
-	}
-	taken, l.lent, l.taken = l.taken, nil, 0
-	return taken
+func (l *link) report(taken int64) (sinceLast int) {
+	taken &^= loanEnded
+	sinceLast, l.reported = int(taken-l.reported), taken
+	return sinceLast
 }
 
-func (l *link) borrow(offer *loan) {
-	if offer.state.Load() != loanOpen {
-		return
+func (l *link) Recall() (n int) {
+	if l.lent != nil {
+		l.recalled = l.report(l.lent.taken.Or(loanEnded))
 	}
-	l.network.receiver.Fill(l.peer, int(offer.length), func(into []byte) bool {
+	n, l.lent, l.recalled = l.recalled, nil, 0
+	return n
+}
+
+// borrow copies one piece, and reports whether the loan is over.
+func (l *link) borrow(offer *loan) (isOver bool) {
+	taken := offer.taken.Load()
+	if taken >= offer.length {
+		return true
+	}
+	l.network.receiver.Fill(l.peer, int(min(offer.length-taken, loanPiece)), func(into []byte) bool {
 		var secret fabric.Secret
 		local := []unix.Iovec{{Base: &into[0]}, {Base: &secret[0]}}
 		local[0].SetLen(len(into))
 		local[1].SetLen(len(secret))
-		remote := []unix.RemoteIovec{{Base: offer.address, Len: len(into)}, {Base: offer.secret, Len: len(secret)}}
+		remote := []unix.RemoteIovec{{Base: offer.address + uintptr(taken), Len: len(into)}, {Base: offer.secret, Len: len(secret)}}
 		if _, err := unix.ProcessVMReadv(l.pid, local, remote, 0); err != nil || secret != l.network.self.Secret {
-			offer.state.CompareAndSwap(loanOpen, loanRefused)
+			offer.taken.Or(loanEnded)
 			return false
 		}
-		return offer.state.CompareAndSwap(loanOpen, loanTaken)
+		return offer.taken.CompareAndSwap(taken, taken+int64(len(into)))
 	})
+	return offer.taken.Load() >= offer.length
 }

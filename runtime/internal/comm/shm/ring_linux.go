@@ -14,7 +14,7 @@ const (
 	apart = 2 * cacheLine
 
 	cellCount   = 256
-	inlineBytes = 32
+	inlineBytes = fabric.ShortPayload
 	bulkBytes   = 256 << 10
 	// maxFrame is a fraction of the bulk area, so that both sides copy at once.
 	maxFrame = 32 << 10
