@@ -17,7 +17,7 @@ const (
 	mostAtBoard = 64
 	noticeBytes = 120
 	// looksAtOnce is how often the board is read before the networks get a turn.
-	looksAtOnce = 100
+	looksAtOnce = 1000
 )
 
 // notice fills a pair of cache lines, and a short one only the first.
@@ -108,7 +108,7 @@ func (r *Round) swapNotices(text []byte) (fit bool, err error) {
 		s.endpoint.nudge(b)
 	}
 	for looks := 0; !b.isFull(); looks++ {
-		if relax(); looks == looksAtOnce || s.Crowded {
+		if looks == looksAtOnce || s.Crowded {
 			if err := s.endpoint.awaitBoard(r.ctx, b, r.number); err != nil {
 				return false, err
 			}

@@ -172,7 +172,7 @@ func (e *endpoint) pause(idle *idleness) bool {
 	yield := e.readied || !midMessage && (waited > spinOnThread || e.pollers.Load() > 1 || e.oneThread && waited > spinOnOnlyThread)
 	e.readied = false
 	e.mu.Unlock()
-	if relax(); yield {
+	if yield {
 		runtime.Gosched()
 	}
 	if e.crowded || waited > spinOnCPU {
