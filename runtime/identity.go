@@ -9,12 +9,6 @@ import (
 	"github.com/golaunch/golaunch/internal/contract"
 )
 
-// Variables that mpiexec.hydra sets beside PMI's own.
-const (
-	envHydraLocalID  = "MPI_LOCALRANKID"
-	envHydraNumLocal = "MPI_LOCALNRANKS"
-)
-
 // readLocale fills in identity and partition from the launcher's variables.
 func readLocale() (*Locale, error) {
 	host, err := os.Hostname()
@@ -39,11 +33,7 @@ func readLocale() (*Locale, error) {
 		l.LocalID, l.NumLocal = env.position(contract.EnvLocalID, contract.EnvNumLocal)
 		l.NodeID, l.NumNodes = env.position(contract.EnvNodeID, contract.EnvNumNodes)
 	} else {
-		l.ID, l.NumLocales = env.position(contract.EnvPMIRank, contract.EnvPMISize)
-		l.LocalID, l.NumLocal = env.position(envHydraLocalID, envHydraNumLocal)
-		if l.NumLocal == l.NumLocales {
-			l.NumNodes = 1
-		}
+		l.readRank(&env)
 	}
 	if l.CPUs == "" {
 		l.CPUs = allowedCPUs()

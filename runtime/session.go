@@ -3,6 +3,7 @@ package runtime
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -18,7 +19,7 @@ type membership = comm.Membership
 func (l *Locale) startSession() {
 	config := comm.Config{
 		ID: l.ID, Locales: l.NumLocales, Node: fmt.Sprint(l.NodeID, " ", l.Host), SpansNodes: l.NumLocal != l.NumLocales,
-		NIC: l.NIC, Crowded: l.Oversubscribed,
+		NIC: l.NIC, Crowded: l.isCrowded(),
 	}
 	if l.NumLocales > 1 {
 		fd, err := l.findPMI()
@@ -32,6 +33,12 @@ func (l *Locale) startSession() {
 	l.membership = comm.New(config, l)
 	l.session = comm.Of(l)
 	l.session.Start()
+}
+
+// isCrowded has to guess under another launcher, where a process with one CPU
+// has most likely been given it.
+func (l *Locale) isCrowded() bool {
+	return l.Oversubscribed || !l.launched && runtime.NumCPU() > 1 && l.NumLocal > runtime.NumCPU()
 }
 
 // findPMI says nothing on the descriptor, since an MPI library may want it.
