@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
-	"time"
 
 	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
 )
@@ -213,17 +212,14 @@ func (e *endpoint) answer(p *peer, number int, reply []byte, err error) {
 
 // awaitCalls lets the running calls reply, since one of them may be what told
 // the program to close.
-func (e *endpoint) awaitCalls(patience time.Duration) {
+func (e *endpoint) awaitCalls() {
 	served := make(chan struct{})
 	e.mu.Lock()
 	if e.served = served; e.serving == 0 {
 		e.noteServed()
 	}
 	e.mu.Unlock()
-	select {
-	case <-served:
-	case <-time.After(patience):
-	}
+	awaitBriefly(served)
 }
 
 func (e *endpoint) noteServed() {

@@ -6,7 +6,6 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
 )
@@ -167,9 +166,6 @@ func (e *endpoint) close(cause error) {
 	e.stop()
 	e.mu.Unlock()
 }
-
-// closeGrace bounds the waits of Close that others could make endless.
-const closeGrace = 2 * time.Second
 
 // loopback is a locale's link to itself.
 type loopback struct{ e *endpoint }

@@ -65,30 +65,3 @@ func (e *endpoint) settle(ctx context.Context, op *operation, earlier error) err
 	e.wait(ctx, op)
 	return op.err
 }
-
-// abandon fails the collectives from a number on, here and, by way of the tree,
-// on every other locale. Earlier ones may still be finishing there.
-func (e *endpoint) abandon(from int, cause error) {
-	if from >= e.brokenFrom || e.closed != nil {
-		return
-	}
-	e.brokenFrom, e.brokenCause = from, cause
-	for _, p := range e.known {
-		fail := func(op *operation) {
-			if op != nil && op.isCollective() && op.header.Tag >= from {
-				e.cancel(op, cause)
-			}
-		}
-		p.posted.each(fail)
-		fail(p.arriving.into)
-	}
-	for _, id := range e.neighbours {
-		e.tellAbandonment(e.peer(id))
-	}
-}
-
-func (e *endpoint) tellAbandonment(p *peer) {
-	if e.brokenCause != nil {
-		e.tell(p, fabric.Header{Kind: kindAbandon, Tag: e.brokenFrom}, []byte(e.brokenCause.Error()))
-	}
-}

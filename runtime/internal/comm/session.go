@@ -79,10 +79,17 @@ func New(config Config, owner Locale) Membership {
 func (s *Session) Start() {
 	if s.Locales > 1 && linked.HasMessages() {
 		s.beginJoin()
-		select {
-		case <-s.announced:
-		case <-time.After(closeGrace):
-		}
+		awaitBriefly(s.announced)
+	}
+}
+
+// awaitBriefly is for waits that have no context, and that others could make endless.
+func awaitBriefly(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(2 * time.Second):
+		return false
 	}
 }
 
@@ -140,14 +147,16 @@ func (s *Session) Close() error {
 	// Calls that still run may need the session, so it closes after them.
 	joined := !unused && s.awaitJoinToClose()
 	if joined && s.joinErr == nil {
-		s.endpoint.awaitCalls(closeGrace)
+		s.endpoint.awaitCalls()
+		if a := s.abandoned.Load(); a != nil {
+			awaitBriefly(a.announced)
+		}
 	}
 	close(s.closed)
 	s.ready.Store(false)
 	if !joined || s.joinErr != nil {
 		return nil
 	}
-	s.announceAbandonment()
 	s.endpoint.close(errClosed)
 	go s.closeBoard()
 	if s.launcher == nil {
@@ -159,14 +168,9 @@ func (s *Session) Close() error {
 // awaitJoinToClose waits since PMI cannot take a barrier back, and Hydra fails a
 // job whose process leaves in the middle of one.
 func (s *Session) awaitJoinToClose() bool {
-	var limit <-chan time.Time
 	if s.impatient.Load() {
-		limit = time.After(closeGrace)
+		return awaitBriefly(s.joined)
 	}
-	select {
-	case <-s.joined:
-		return true
-	case <-limit:
-		return false
-	}
+	<-s.joined
+	return true
 }
