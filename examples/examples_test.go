@@ -11,7 +11,7 @@ import (
 // Each example checks its own result, on a GPU if there is one.
 func TestExamplesRunWithNoArguments(t *testing.T) {
 	folder := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", folder, "./hello", "./triad", "./cholesky", "./heat").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", folder, "./...").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	host, _ := os.Hostname()
@@ -20,6 +20,9 @@ func TestExamplesRunWithNoArguments(t *testing.T) {
 		"triad":    `result ok\njob total: [\d.]+ GB/s\n$`,
 		"cholesky": `1540 tasks .* result ok\n$`,
 		"heat":     `2000 steps .* result ok\n$`,
+		"sort":     `^1000000 keys .* result ok\n$`,
+		"queue":    `^664579 primes, .* result ok\n$`,
+		"random":   `^100000 updates .* result ok\n$`,
 	} {
 		if out, err := exec.Command(filepath.Join(folder, name)).CombinedOutput(); err != nil || !regexp.MustCompile(want).Match(out) {
 			t.Errorf("%s: %v\n%s", name, err, out)

@@ -1,10 +1,11 @@
 package main
 
 import (
-	"context"
-	"fmt"
+	"errors"
 	"math"
+	"slices"
 
+	"github.com/golaunch/golaunch/runtime"
 	"github.com/golaunch/golaunch/runtime/device"
 	"github.com/golaunch/golaunch/runtime/scheduler"
 )
@@ -14,6 +15,7 @@ const (
 	side          = inner + 2 // with the edge
 	strips        = 4
 	stepsPerRound = 20 // even, so that a round ends in the grid it began with
+	rowBytes      = 8 * side
 )
 
 // relax sets each cell of a row to the mean of its neighbours. A block is a row.
@@ -32,43 +34,61 @@ var relax = device.Source{
 	},
 }
 
-// plate's grids last until the process exits.
+// plate is the rows from first to end on a device, where they last until the
+// process exits. The outermost two are never relaxed.
 type plate struct {
-	dev    device.Device
-	kernel device.Kernel
-	grids  [2]device.Buffer
+	dev        *runtime.Device
+	first, end int
+	kernel     device.Kernel
+	grids      [2]device.Buffer
+	host       device.Buffer // where the rows are between rounds
 }
 
-func newPlate(dev device.Device) (p *plate, err error) {
-	p = &plate{dev: dev}
+func newPlate(dev *runtime.Device, first, end int) (p *plate, err error) {
+	p = &plate{dev: dev, first: first, end: end}
 	for i := range p.grids {
-		if p.grids[i], err = dev.Alloc(8 * side * side); err != nil {
+		if p.grids[i], err = dev.Alloc((end - first) * rowBytes); err != nil {
 			return nil, err
 		}
+	}
+	if p.host, err = dev.AllocHost((end - first) * rowBytes); err != nil {
+		return nil, err
 	}
 	p.kernel, err = dev.Load(relax)
 	return p, err
 }
 
+// rows returns some rows on the host, by their numbers in the whole plate.
+func (p *plate) rows(from, to int) []float64 {
+	return device.View[float64](p.host)[(from-p.first)*side : (to-p.first)*side]
+}
+
+func (p *plate) heat() { copy(p.rows(p.first, p.end), exact(0)[p.first*side:]) }
+
 // round adds a round's tasks, and returns one that follows them all. A strip
 // waits only for itself and its neighbours in the step before.
 func (p *plate) round(add func(scheduler.Task) *scheduler.Future) *scheduler.Future {
-	shape := device.Shape{Grid: device.Dim{X: inner / strips}, Block: device.Dim{X: inner}}
-	var previous [strips]*scheduler.Future
+	load := add(scheduler.Task{Name: "load", Run: func(s device.Stream) error {
+		return errors.Join(s.Copy(p.grids[0], p.host), s.Copy(p.grids[1], p.host))
+	}})
+	previous := slices.Repeat([]*scheduler.Future{load}, strips)
+	relaxed := p.end - p.first - 2
 	for step := range stepsPerRound {
-		var current [strips]*scheduler.Future
+		current := make([]*scheduler.Future, strips)
 		for strip := range strips {
+			from, to := 1+strip*relaxed/strips, 1+(strip+1)*relaxed/strips
+			shape := device.Shape{Grid: device.Dim{X: to - from}, Block: device.Dim{X: inner}}
 			current[strip] = add(scheduler.Task{
 				Name:  "relax",
 				After: previous[max(strip-1, 0):min(strip+2, strips)],
 				Run: func(s device.Stream) error {
-					return s.Launch(p.kernel, shape, p.grids[1-step%2], p.grids[step%2], device.Value(int32(1+strip*inner/strips)))
+					return s.Launch(p.kernel, shape, p.grids[1-step%2], p.grids[step%2], device.Value(int32(from)))
 				},
 			})
 		}
 		previous = current
 	}
-	return add(scheduler.Task{After: previous[:]})
+	return add(scheduler.Task{Name: "store", After: previous, Run: func(s device.Stream) error { return s.Copy(p.host, p.grids[0]) }})
 }
 
 // exact is a sine hump, which keeps its form and shrinks by one factor each step.
@@ -81,26 +101,4 @@ func exact(steps int) []float64 {
 		}
 	}
 	return cells
-}
-
-func (p *plate) heat(ctx context.Context) error {
-	for _, grid := range p.grids {
-		if err := device.Write(ctx, p.dev, grid, exact(0)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *plate) check(ctx context.Context, steps int) error {
-	cells := make([]float64, side*side)
-	if err := device.Read(ctx, p.dev, cells, p.grids[0]); err != nil {
-		return err
-	}
-	for i, want := range exact(steps) {
-		if !(math.Abs(cells[i]-want) < 1e-10) { // NaN fails too
-			return fmt.Errorf("wrong result: row %d, column %d is %v, not %v", i/side, i%side, cells[i], want)
-		}
-	}
-	return nil
 }

@@ -48,11 +48,17 @@ func flat() {
 	agent := fmt.Sprintf("/proc/%d/status", os.Getppid())
 	run := func(rounds int) (own, agents int) {
 		for i := range rounds {
-			expect(must(runtime.AllReduce(ctx, l, [100]int{i}, func(a, _ [100]int) [100]int { return a }))[0] == i, "round %d is wrong", i)
+			var first int
+			if i%4 == 0 || os.Getenv("TALK_NODES") != "" { // a value that travels as messages, or fills a PMI value
+				first = must(runtime.Broadcast(ctx, l, 0, [500]int{i}))[0]
+			} else {
+				first = must(runtime.AllReduce(ctx, l, i+l.ID, runtime.Min))
+			}
+			expect(first == i, "a result is wrong")
 		}
 		return residentKilobytes(), statusNumber(agent, "VmRSS")
 	}
-	ownBefore, agentBefore := run(max(rounds/10, 1000))
+	ownBefore, agentBefore := run(max(rounds/10, 500))
 	own, agents := run(rounds)
 	fmt.Fprintf(os.Stderr, "locale %d: %d to %d kB; its agent: %d to %d kB\n", l.ID, ownBefore, own, agentBefore, agents)
 	expect(own < ownBefore+2048 && agents < agentBefore+4096, "memory grew")
