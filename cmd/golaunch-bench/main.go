@@ -8,6 +8,7 @@ import (
 
 	"github.com/golaunch/golaunch/cmd/golaunch-bench/internal/buffers"
 	"github.com/golaunch/golaunch/cmd/golaunch-bench/internal/gpuinit"
+	"github.com/golaunch/golaunch/cmd/golaunch-bench/internal/talk"
 	"github.com/golaunch/golaunch/cmd/golaunch-bench/internal/versus"
 )
 
@@ -17,6 +18,7 @@ const usage = `Usage: golaunch-bench COMMAND [flags]
   output   rate of merged output beside the same, and golaunch's memory and idle CPU
   restart  time to restart a job after a crash, beside torchrun
   mpi      time from MPI_Init to exit, beside each MPI's own mpirun
+  talk     the runtime's messages, calls and collectives, beside C on MPI
   buffers  rate at which device buffers move between two locales
   init     GPU start-up time of many processes at once
 
@@ -41,6 +43,10 @@ func run(args []string) int {
 		return versus.Crash(args[1:])
 	case "mpi":
 		return versus.MPI(args[1:])
+	case "talk":
+		return talk.Main(args[1:])
+	case talk.WorkerCommand:
+		return talk.Worker(args[1:])
 	case "buffers":
 		return buffers.Main(args[1:])
 	case buffers.WorkerCommand:
@@ -55,6 +61,6 @@ func run(args []string) int {
 		fmt.Print(usage)
 		return 0
 	}
-	fmt.Fprintf(os.Stderr, "golaunch-bench: unknown command %q; use launch, mpi, output, restart, buffers or init\n", args[0])
+	fmt.Fprintf(os.Stderr, "golaunch-bench: unknown command %q; use launch, mpi, output, restart, talk, buffers or init\n", args[0])
 	return 2
 }
