@@ -23,7 +23,7 @@ func TestDeviceBuffers(t *testing.T) {
 }
 
 func TestTheBufferBenchmarkRuns(t *testing.T) {
-	if out := here.newJob(t).command(bin+"/golaunch-bench", "buffers", "--mib", "1").succeed(); strings.Count(out, "GB/s") != 3 {
+	if out := here.newJob(t).command(bin+"/golaunch-bench", "buffers", "--mib", "1").succeed(); strings.Count(out, "GB/s") != 4 {
 		t.Errorf("got %s", out)
 	}
 }

@@ -8,6 +8,7 @@ import "C"
 import (
 	"cmp"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -19,7 +20,9 @@ type allocation struct {
 	owner    *gpu
 	address  C.handle
 	pinned   unsafe.Pointer // the same address, if Go can reach it
-	imported bool           // from another process
+	size     int
+	loans    sync.RWMutex // read-held by each
+	imported bool         // from another process
 	freed    atomic.Bool
 }
 
@@ -36,7 +39,7 @@ func (g *gpu) Alloc(bytes int) (device.Buffer, error) {
 	if code := C.gl_cuMemAlloc_v2(g.context(), &address, C.size_t(bytes)); code != success {
 		return nil, check(fmt.Sprintf("allocating %d bytes on GPU %s", bytes, g.info.PCI), code)
 	}
-	return &buffer{&allocation{owner: g, address: address}, 0, bytes}, nil
+	return &buffer{&allocation{owner: g, address: address, size: bytes}, 0, bytes}, nil
 }
 
 func (g *gpu) AllocHost(bytes int) (device.Buffer, error) {
@@ -49,23 +52,6 @@ func (g *gpu) AllocHost(bytes int) (device.Buffer, error) {
 		return nil, check(fmt.Sprintf("pinning %d bytes of host memory", bytes), code)
 	}
 	return &buffer{&allocation{owner: g, address: C.handle(uintptr(pinned)), pinned: pinned}, 0, bytes}, nil
-}
-
-// Export implements backend.Exporter.
-func (g *gpu) Export(b device.Buffer) (backend.MemoryHandle, error) {
-	var exported C.ipc_handle
-	err := check("exporting GPU memory", C.gl_cuIpcGetMemHandle(g.context(), &exported, C.handle(b.Handle()))) //nolint:gocritic // in code that cgo generates
-	return *(*backend.MemoryHandle)(unsafe.Pointer(&exported)), err
-}
-
-// Import implements backend.Exporter.
-func (g *gpu) Import(handle backend.MemoryHandle, bytes int) (device.Buffer, error) {
-	const enablePeerAccess = 1
-	var address C.handle
-	if code := C.gl_cuIpcOpenMemHandle_v2(g.context(), &address, *(*C.ipc_handle)(unsafe.Pointer(&handle)), enablePeerAccess); code != success {
-		return nil, check("mapping another process's GPU memory", code)
-	}
-	return &buffer{&allocation{owner: g, address: address, imported: true}, 0, bytes}, nil
 }
 
 func (g *gpu) checkBuffer(b device.Buffer) error {
@@ -104,6 +90,8 @@ func (a *allocation) Close() error {
 	case a.pinned != nil:
 		return check("freeing pinned memory", C.gl_cuMemFreeHost(a.owner.context(), a.pinned))
 	}
+	a.loans.Lock()
+	defer a.loans.Unlock()
 	return check("freeing GPU memory", C.gl_cuMemFree_v2(a.owner.context(), a.address))
 }
 

@@ -12,6 +12,7 @@ func TestCancelledTasksAreFreed(t *testing.T) {
 	onModelGPU(t, 1, func(g *modelGPU) {
 		foreign := newModelGPU(t, 1).submit("foreign", "foreign")
 		running := g.submit("running", "running")
+		g.submit("running", "waiting") // ahead of the others in the ready queue
 		g.settle()
 		ctx, cancel := context.WithCancel(context.Background())
 		var cancelled []weak.Pointer[Future]
@@ -35,7 +36,7 @@ func TestCancelledTasksAreFreed(t *testing.T) {
 				kept++
 			}
 		}
-		if kept > 4 || g.m.unfinished != 1 {
+		if kept > 4 || g.m.unfinished != 2 {
 			t.Errorf("%d tasks and edges are kept, and %d tasks count as unfinished", kept, g.m.unfinished)
 		}
 	})

@@ -71,6 +71,19 @@ func main() {
 		receiveAll()
 	}
 
+	// A large message whose receiver waits comes straight from a buffer, which is then freed.
+	if check(l.Barrier(ctx)); l.ID == 1 {
+		got := make([]uint8, must(runtime.RecvBuffer(ctx, l, 0, 5, s, data)))
+		if check(device.Read(ctx, dev, got, data)); !slices.Equal(got, pattern(0, 0, largest)[999:]) {
+			log.Fatal("the awaited message is wrong")
+		}
+	} else if l.ID == 0 && next == 1 {
+		own := must(dev.Alloc(largest))
+		check(device.Write(ctx, dev, own, pattern(0, 0, largest)))
+		check(runtime.SendBuffer(ctx, l, 1, 5, s, own.Slice(999, largest)))
+		check(own.Close())
+	}
+
 	brief, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
 	_, err := runtime.RecvBuffer(brief, l, previous, 9, s, data)
 	if cancel(); !errors.Is(err, context.DeadlineExceeded) {

@@ -49,8 +49,11 @@ type Owned interface {
 
 // Exporter is a device whose memory another process on the node can map.
 type Exporter interface {
-	// Export takes a whole buffer from Alloc, which must outlast its mappings.
+	// Export takes a whole buffer from Alloc or Lend, which must outlast its mappings.
 	Export(device.Buffer) (MemoryHandle, error)
+	// Lend returns all of a buffer's allocation, and the buffer's place in it.
+	// Closing the allocation waits until the loan has been closed.
+	Lend(device.Buffer) (loan device.Buffer, offset int)
 	// Import maps another process's buffer until the result is closed.
 	Import(handle MemoryHandle, bytes int) (device.Buffer, error)
 }

@@ -2,13 +2,16 @@ package transfer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"unsafe"
 
 	"github.com/golaunch/golaunch/runtime/cpu"
 	"github.com/golaunch/golaunch/runtime/device"
@@ -39,6 +42,7 @@ type job struct {
 	gone     map[int]bool
 	exported []*modelMemory
 	imports  int
+	copies   atomic.Int32
 }
 
 type address struct {
@@ -123,7 +127,7 @@ func (l *locale) buffer(content []byte) device.Buffer {
 	l.ok(err)
 	copy(b.Bytes(), content)
 	if b = b.Slice(0, len(content)); l.kind != processor {
-		return &modelMemory{Buffer: b, job: l.job}
+		return &modelMemory{Buffer: b, job: l.job, owner: l.id}
 	}
 	return b
 }
@@ -153,7 +157,10 @@ func (l modelLink) Neighbours(context.Context) (ids []int, _ error) {
 	return ids, nil
 }
 
-func (l modelLink) Send(_ context.Context, lane Lane, to, tag int, data []byte) error {
+func (l modelLink) Send(ctx context.Context, lane Lane, to, tag int, data []byte) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	j, at := l.job, address{lane, l.id, to, tag}
 	j.change(func() {
 		j.messages[at], j.carried = append(j.messages[at], slices.Clone(data)), j.carried+len(data)
@@ -200,6 +207,8 @@ type modelMemory struct {
 	owner    int
 	mappings int
 	freed    bool
+	whole    *modelMemory // of a slice
+	offset   int
 }
 
 type modelStream struct {
@@ -244,10 +253,18 @@ func (g *modelGPU) Import(handle backend.MemoryHandle, _ int) (mapped device.Buf
 	return mapped, err
 }
 
+// Lend gives a second view of the memory, which counts as freed once it is given back.
+func (g *modelGPU) Lend(b device.Buffer) (device.Buffer, int) {
+	m := b.(*modelMemory)
+	return &modelMemory{Buffer: cmp.Or(m.whole, m).Buffer, job: m.job, owner: g.locale.id}, m.offset
+}
+
+func (m *modelMemory) Handle() uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(contents(m)))) }
+
 func (m *modelMemory) Bytes() []byte { return nil }
 
 func (m *modelMemory) Slice(from, to int) device.Buffer {
-	return &modelMemory{Buffer: m.Buffer.Slice(from, to), job: m.job}
+	return &modelMemory{Buffer: m.Buffer.Slice(from, to), job: m.job, whole: cmp.Or(m.whole, m), offset: m.offset + from}
 }
 
 func (m *modelMemory) Close() error {
@@ -271,5 +288,6 @@ func contents(b device.Buffer) []byte {
 func (s *modelStream) Device() device.Device { return s.gpu }
 
 func (s *modelStream) Copy(dst, src device.Buffer) error {
+	s.gpu.locale.job.copies.Add(int32(min(src.Len(), 1)))
 	return cpu.Go(s.Stream, func() error { copy(contents(dst), contents(src)); return nil })
 }

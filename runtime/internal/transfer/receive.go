@@ -13,9 +13,12 @@ import (
 	"github.com/golaunch/golaunch/runtime/internal/backend"
 )
 
-// mappedFor is how long an unused parcel stays mapped, and so allocated. Mapping
-// it again costs more than copying 256 MiB.
-const mappedFor = time.Second
+// How long an unused parcel stays mapped. Mapping it again costs more than copying
+// 256 MiB, but until then it stays allocated, and closing a lent one waits.
+const (
+	mappedFor     = time.Second
+	lentMappedFor = 20 * time.Millisecond
+)
 
 // inbox is what a receiver keeps for one sender.
 type inbox struct {
@@ -60,29 +63,71 @@ func (e *Endpoint) Recv(ctx context.Context, from, tag int, s device.Stream, int
 		e.inboxes[from] = in
 	}
 	e.mu.Unlock()
-	return call{in, tag, d, s, into}.receive(ctx, Data, tag)
+	return call{in, tag, d, s, into}.receive(ctx)
 }
 
-func (c call) receive(ctx context.Context, lane Lane, tag int) (int, error) {
-	host, size, err := c.fetch(ctx, lane, tag)
-	if err != nil {
-		return 0, err
-	}
-	defer c.pinned.put(host)
-	message := host.Bytes()[:size]
-	body := message[:size-1]
-	switch message[size-1] {
-	case holdsFailure:
-		return 0, fmt.Errorf("the sender failed: %s", body)
-	case holdsData:
-		c.lastThroughHost.Store(int64(len(body)))
-		if len(body) > c.into.Len() {
-			c.keep(message)
-			return 0, c.tooSmall(len(body))
+// receive follows one message to its data, from an announcement to an offer to
+// the host at the most.
+func (c call) receive(ctx context.Context) (int, error) {
+	lane, tag, waiting := Data, c.tag, ctx
+	var answered []byte
+	for {
+		host, size, err := c.fetch(waiting, lane, tag)
+		if err != nil {
+			if answered != nil {
+				c.keep(answered)
+			}
+			return 0, err
 		}
-		return len(body), copyNow(c.stream, c.into, host.Slice(0, len(body)))
+		kind := host.Bytes()[size-1]
+		if kind == holdsData {
+			defer c.pinned.put(host)
+			return c.copyFromHost(host, size)
+		}
+		message := slices.Clone(host.Bytes()[:size])
+		c.pinned.put(host)
+		lane, tag, waiting, answered = Data, c.tag, ctx, nil
+		if kind == holdsWithdrawal {
+			continue
+		}
+		o, err := readOffer(message)
+		if err != nil {
+			return 0, err
+		}
+		// If a notice cannot be sent, the next fetch has what the sender left, or says why not.
+		switch fits := o.Bytes <= int64(c.into.Len()); {
+		case kind == holdsAnnouncement && fits: // one that does not may yet be withdrawn
+			_ = c.notify(c.background, c.from, awaited, o.Number)
+			waiting = c.background // a sender that lends its buffer counts on this receive
+		case kind == holdsOffer && !fits:
+			c.keep(message)
+			return 0, c.tooSmall(int(o.Bytes))
+		case kind == holdsOffer:
+			if mapped, err := c.copyFromParcel(o); mapped {
+				return int(o.Bytes), err
+			}
+			_ = c.notify(c.background, c.from, refused, o.Number)
+		}
+		lane, tag, answered = Replies, int(o.Number), append(message[:size-1], holdsAnswered)
 	}
-	return c.accept(ctx, message)
+}
+
+func (c call) copyFromHost(host pinnedBuffer, size int) (int, error) {
+	bytes := size - 1
+	c.lastThroughHost.Store(int64(bytes))
+	if bytes > c.into.Len() {
+		c.keep(host.Bytes()[:size])
+		return 0, c.tooSmall(bytes)
+	}
+	return bytes, copyNow(c.stream, c.into, host.Slice(0, bytes))
+}
+
+func readOffer(message []byte) (o offer, err error) {
+	if body := message[:len(message)-1]; message[len(body)] == holdsFailure {
+		return o, fmt.Errorf("the sender failed: %s", body)
+	}
+	_, err = binary.Decode(message, binary.LittleEndian, &o)
+	return o, err
 }
 
 // fetch returns the next message, in host memory.
@@ -131,32 +176,6 @@ func (c call) takeKept(lane Lane) []byte {
 	return kept[0]
 }
 
-// accept gets the data of an offer.
-func (c call) accept(ctx context.Context, message []byte) (int, error) {
-	var o offer
-	if _, err := binary.Decode(message, binary.LittleEndian, &o); err != nil {
-		return 0, err
-	}
-	if o.Bytes > int64(c.into.Len()) {
-		c.keep(message)
-		return 0, c.tooSmall(int(o.Bytes))
-	}
-	if kind := &message[len(message)-1]; *kind == holdsOffer {
-		if mapped, err := c.copyFromParcel(o); mapped {
-			return int(o.Bytes), err
-		}
-		if err := c.notify(c.background, c.from, refused, o.Number); err != nil {
-			return 0, err
-		}
-		*kind = holdsRefused
-	}
-	n, err := c.receive(ctx, Replies, int(o.Number))
-	if err != nil && ctx.Err() != nil {
-		c.keep(message)
-	}
-	return n, err
-}
-
 func (c call) copyFromParcel(o offer) (mapped bool, err error) {
 	importer, ok := c.device.(backend.Exporter)
 	if !ok {
@@ -182,8 +201,13 @@ func (c call) copyFromParcel(o offer) (mapped bool, err error) {
 		})}
 		c.mappings[id] = m
 	}
-	err = copyNow(c.stream, c.into, m.Slice(0, int(o.Bytes)))
-	m.expiry.Reset(mappedFor)
+	m.expiry.Stop()
+	err = copyNow(c.stream, c.into, m.Slice(int(o.Offset), int(o.Offset+o.Bytes)))
+	if o.Lent {
+		m.expiry.Reset(lentMappedFor)
+	} else {
+		m.expiry.Reset(mappedFor)
+	}
 	_ = c.notify(c.background, c.from, taken, o.Number) // the data is here even if its sender has gone
 	return true, err
 }

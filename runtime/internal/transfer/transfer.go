@@ -2,18 +2,17 @@
 //
 // Between GPUs of one node, the sender copies the data into a parcel, a buffer
 // on its own GPU, and sends only an offer. The receiver maps the parcel and
-// copies from it. So a send need not wait for its receive, and no other process
-// ever holds a program's own buffer. All else goes through pinned host memory,
-// as one message.
+// copies from it, so a send need not wait for its receive. A large message is
+// announced first: if its receiver is already waiting, the sender lends its own
+// buffer, which saves a copy. All else goes through pinned host memory, as one
+// message.
 package transfer
 
 import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"runtime"
 	"sync"
-	"time"
 
 	"github.com/golaunch/golaunch/runtime/device"
 	"github.com/golaunch/golaunch/runtime/internal/backend"
@@ -26,8 +25,8 @@ type Lane int
 const (
 	// Data has the program's tags.
 	Data Lane = iota
-	// Replies has notices on tag 0, and on each other tag the data of the offer
-	// of that number, if that was refused.
+	// Replies has notices on tag 0, and on each other tag what follows the
+	// announcement, or the refused offer, of that number.
 	Replies
 )
 
@@ -42,16 +41,19 @@ type Link interface {
 
 // The last byte of a message says what comes before it.
 const (
-	holdsData    = 'd'
-	holdsOffer   = 'o'
-	holdsRefused = 'r' // an offer that was refused; never sent, only kept
-	holdsFailure = 'f' // in place of a refused offer's data
+	holdsData         = 'd'
+	holdsOffer        = 'o'
+	holdsAnnouncement = 'a' // an offer with only a number and a size
+	holdsAnswered     = 'r' // either of those once answered; never sent, only kept
+	holdsWithdrawal   = 'w' // the announced message was not sent after all
+	holdsFailure      = 'f' // in place of a refused offer's data
 )
 
 // offer says where a message's data waits.
 type offer struct {
-	Number, Parcel, ParcelBytes, Bytes int64
-	Handle                             backend.MemoryHandle
+	Number, Parcel, ParcelBytes, Offset, Bytes int64
+	Lent                                       bool
+	Handle                                     backend.MemoryHandle
 }
 
 // notice is a receiver's word to a sender.
@@ -64,6 +66,7 @@ type noticeKind uint8
 
 const (
 	taken    noticeKind = iota // the offer's data was copied
+	awaited                    // the announced message can be taken at once
 	refused                    // the offer's parcel cannot be mapped: send the data
 	unmapped                   // the parcel may be freed
 	leaving                    // no offer will be taken any more
@@ -144,13 +147,6 @@ func prepare(ctx context.Context, s device.Stream, b device.Buffer) (device.Devi
 func copyNow(s device.Stream, dst, src device.Buffer) error {
 	if err := s.Copy(dst.Slice(0, src.Len()), src); err != nil {
 		return err
-	}
-	// Sync soon starts to nap, and a nap is long beside a copy within a GPU.
-	const spinFor = time.Millisecond
-	for start := time.Now(); dst.Bytes() == nil && src.Bytes() == nil && time.Since(start) < spinFor; runtime.Gosched() {
-		if idle, err := s.Idle(); idle {
-			return err
-		}
 	}
 	return s.Sync(context.Background())
 }

@@ -50,7 +50,7 @@ func TestEveryPairOfDevicesAndSizes(t *testing.T) {
 func TestAMessageStaysForALargerBuffer(t *testing.T) {
 	for _, receiver := range []kind{gpu, farGPU, blindGPU} {
 		inJob(t, []kind{gpu, receiver}, func(_ *job, a, b *locale) {
-			for _, size := range []int{10, large} {
+			for _, size := range []int{10, large, largeMessage} {
 				a.send(b, 0, pattern(1, size))
 				a.send(b, 0, pattern(2, 1))
 				if _, err := b.Recv(context.Background(), a.id, 0, b.stream, b.buffer(make([]byte, size-1))); err == nil || !strings.Contains(err.Error(), "it stays") {
@@ -116,6 +116,39 @@ func TestParcelsAreReusedBoundedAndFreed(t *testing.T) {
 		if held := j.exportedBytes(); held != 0 {
 			t.Errorf("%d bytes are still in parcels", held)
 		}
+	})
+}
+
+func TestALargeMessageThatIsAwaitedIsCopiedOnce(t *testing.T) {
+	content := pattern(1, largeMessage+100)
+	for receiver, copies := range map[kind]int32{gpu: 2, blindGPU: 4, farGPU: 4} {
+		inJob(t, []kind{gpu, receiver}, func(j *job, a, b *locale) {
+			data := a.buffer(content)
+			for _, offset := range []int{100, 7} {
+				var receiving sync.WaitGroup
+				receiving.Go(func() { b.receives(a, 0, content[offset:]) })
+				synctest.Wait()
+				a.ok(a.Send(context.Background(), b.id, 0, a.stream, data.Slice(offset, data.Len())))
+				contents(data)[offset]++ // it may be reused at once
+				receiving.Wait()
+				contents(data)[offset]--
+			}
+			if time.Sleep(2 * lentMappedFor); j.copies.Load() != copies || j.imports > 1 || j.exportedBytes() != 0 {
+				t.Errorf("%d copies, want %d; %d imports, and %d bytes are still lent", j.copies.Load(), copies, j.imports, j.exportedBytes())
+			}
+		})
+	}
+}
+
+func TestAnAnnouncedMessageThatIsCancelledIsSkipped(t *testing.T) {
+	inJob(t, []kind{gpu, gpu}, func(j *job, a, b *locale) {
+		ctx, cancel := context.WithCancel(context.Background())
+		j.onSend = cancel
+		if err := a.Send(ctx, b.id, 0, a.stream, a.buffer(make([]byte, largeMessage))); !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v", err)
+		}
+		a.send(b, 0, pattern(1, 10))
+		b.receives(a, 0, pattern(1, 10))
 	})
 }
 

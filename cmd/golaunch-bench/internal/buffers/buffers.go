@@ -98,9 +98,10 @@ func work(ctx context.Context, size int) error {
 		rounds, moves int
 		round         func() error
 	}{
-		{"a copy within one locale", 50, 1, func() error { return w.copyAlone(ctx, second, first) }},
+		{"a copy within one locale", 50, 1, func() error { return w.copyAlone(ctx, first, second) }},
+		{"the same through pinned memory", 5, 1, func() error { return w.copyAlone(ctx, first, pinned, second) }},
 		{"between locales, back and forth", 50, 2, func() error { return w.bounce(ctx, first, second) }},
-		{"the same with host buffers", 3, 2, func() error { return w.bounce(ctx, pinned, pinned) }},
+		{"each sends, then receives", 50, 2, func() error { return w.swap(ctx, first, second) }},
 	} {
 		if err := w.report(ctx, test.title, test.rounds, test.moves*size, test.round); err != nil {
 			return err
@@ -127,11 +128,26 @@ func (w worker) report(ctx context.Context, title string, rounds, bytes int, rou
 	return nil
 }
 
-func (w worker) copyAlone(ctx context.Context, to, from device.Buffer) error {
+// copyAlone has locale 0 copy each buffer to the next.
+func (w worker) copyAlone(ctx context.Context, buffers ...device.Buffer) error {
 	if w.locale.ID != 0 {
 		return nil
 	}
-	return errors.Join(w.stream.Copy(to, from), w.stream.Sync(ctx))
+	for i, to := range buffers[1:] {
+		if err := w.stream.Copy(to, buffers[i]); err != nil {
+			return err
+		}
+	}
+	return w.stream.Sync(ctx)
+}
+
+func (w worker) swap(ctx context.Context, out, in device.Buffer) error {
+	other := 1 - w.locale.ID
+	err := runtime.SendBuffer(ctx, w.locale, other, 0, w.stream, out)
+	if err == nil {
+		_, err = runtime.RecvBuffer(ctx, w.locale, other, 0, w.stream, in)
+	}
+	return err
 }
 
 // bounce takes locale 0's out through locale 1 and back into its in.
