@@ -88,6 +88,7 @@ func testIntelMPI(t *testing.T) {
 		expectOneJob(t, b.withVariables(intel...), program)
 		expectOneJob(t, b.withVariables(overPMI2...), program)
 		expectAbort(t, b.withVariables(intel...), program)
+		expectAbort(t, b.withVariables(overPMI2...), program)
 	})
 	// Intel MPI believes Slurm's variables, which here describe other tasks.
 	t.Run("tasks of its own", func(t *testing.T) {

@@ -90,6 +90,18 @@ func TestMPIOnTwoNodes(t *testing.T) {
 	})
 }
 
+func TestRanksThatCanNeverMeetDoNotHang(t *testing.T) {
+	programs := []string{openMPI4.build(t), mpich4.build(t)}
+	expectFailure(onLoopback.newJob(t).launch("-q", "--mpmd", "-nl", "1", programs[0], ":", "-nl", "1", programs[1]), 1, "one MPI library")
+	for _, program := range programs {
+		expectFailure(onLoopback.newJob(t).launch("-q", "--mpmd", "-nl", "2", program, ":", "-nl", "1", "true"), 1, "locale 2", "others wait")
+		j := onLoopback.newJob(t)
+		j.launch("-q", "--keep-going", "--grace", "0.5", "-nl", "2", "sh", "-c", `echo $$ >pid.$PMI_RANK; exec "$0" idle`, program).start().untilFiles("up.*", 2)
+		j.bed.newJob(t).command("sh", "-c", `kill -9 $(cat "$0")`, j.dir+"/pid.1").succeed()
+		expectFailure(j, 137, "locale 1")
+	}
+}
+
 func TestMPIAmongOtherLaunchers(t *testing.T) {
 	forEachMPI(t, func(t *testing.T, m mpi, program string) {
 		b := onLoopback.withVariables("OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
@@ -145,7 +157,7 @@ func TestSlurmsPMI2Library(t *testing.T) {
 			"rank 0 of 3: next 'a=1; b;', leader 0, between 2 and 1, "+mapping,
 			"rank 1 of 3: next 'a=2; b;', leader 0, between 0 and 2, "+mapping,
 			"rank 2 of 3: next 'a=0; b;', leader "+leader+", between 1 and 0, "+mapping)
-		b.newJob(t).launch("-q", "-nl", "3", program, "abort").expect(1, "locale 2", "out of cheese")
+		b.newJob(t).launch("-q", "-nl", "3", program, "abort").expect(17, "locale 2", "out of cheese")
 	})
 }
 

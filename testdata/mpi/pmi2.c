@@ -13,7 +13,7 @@ int main(int argc, char **argv) {
 	char next[PMI2_MAX_VALLEN], map[PMI2_MAX_VALLEN], leader[PMI2_MAX_VALLEN], left[32], right[32];
 	CHECK(PMI2_Init(&spawned, &size, &rank, &part));
 	if (argc > 1 && !strcmp(argv[1], "abort") && rank == size - 1)
-		PMI2_Abort(1, "out of cheese");
+		PMI2_Abort(17, "out of cheese");
 	CHECK(PMI2_Job_GetId(job, sizeof job));
 
 	sprintf(key, "card-%d", rank);

@@ -194,7 +194,8 @@ func (t *attempt) reap() (childrenLeft bool) {
 func (t *attempt) noteExit(pid, local int, status syscall.WaitStatus) *wire.Exited {
 	t.exited[pid] = local
 	t.watch.Exited(local, status)
-	return &wire.Exited{Locale: t.plan.Locales[local].ID, Status: status, Unfinalized: t.pmi != nil && t.pmi.Exited(local)}
+	code, _ := exit.Describe(status)
+	return &wire.Exited{Locale: t.plan.Locales[local].ID, Status: status, Unfinalized: t.pmi != nil && t.pmi.Exited(local, code)}
 }
 
 // locales lists the running locales from memory, so that they are reached even

@@ -189,6 +189,15 @@ func TestABadFenceIsRefused(t *testing.T) {
 	}
 }
 
+func TestTwoProtocolsInOneFenceFailTheJob(t *testing.T) {
+	for _, j := range []*testJob{newTestJob(0, 0), newTestJob(0, 1)} {
+		released := j.enter(t, all, false, 0)
+		if j.enter(t, wire.Fence{PMIx: true}, false, 1); len(released) > 0 || len(j.failures) != 1 || !strings.Contains(j.failures[0], "one MPI library") {
+			t.Errorf("on nodes %v: released %v, failures %q", j.nodeOf, released, j.failures)
+		}
+	}
+}
+
 func TestCards(t *testing.T) {
 	j := newTestJob(0, 0, 1, 1)
 	got := map[int]string{}

@@ -80,7 +80,7 @@ func (h *Hub) refuse(node int) []Delivery {
 func (h *Hub) isLocale(id int) bool { return id >= 0 && id < len(h.nodeOf) }
 
 func (h *Hub) arrive(node int, m *wire.Arrive) []Delivery {
-	if !wellFormed(m.Fence, len(h.nodeOf)) {
+	if !wellFormed(m.Fence, len(h.nodeOf)) || len(m.Locales) == 0 {
 		return nil
 	}
 	key := keyOf(m.Fence)
@@ -88,6 +88,9 @@ func (h *Hub) arrive(node int, m *wire.Arrive) []Delivery {
 	if !wasOpen {
 		fence = &openFence{Fence: m.Fence, inside: map[int]bool{}}
 		h.fences[key] = fence
+	}
+	if m.Fence.PMIx != fence.PMIx {
+		return []Delivery{{[]int{node}, []wire.Message{&wire.Mismatch{Locale: m.Locales[0]}}}}
 	}
 	fence.collect = fence.collect || m.Collect
 	for _, locale := range m.Locales {

@@ -20,8 +20,9 @@ type Node struct {
 	unsent   Store // the pairs that the hub has not seen
 	overflow bool
 
-	fences map[fenceKey]*gathering
-	cards  cardCache
+	fences   map[fenceKey]*gathering
+	mismatch bool
+	cards    cardCache
 }
 
 // gathering is a fence that some of the node's locales have entered.
@@ -84,6 +85,15 @@ func (n *Node) reportOverflow(locale int) {
 	}
 }
 
+// reportMismatch fails a job whose ranks would wait for each other's values for ever.
+func (n *Node) reportMismatch(locale int) {
+	if !n.mismatch {
+		n.mismatch = true
+		n.send(&wire.Failure{Locale: locale, Code: exit.Stranded,
+			Text: "met others in a fence, but some speak PMI and some PMIx; build all the job's programs with one MPI library"})
+	}
+}
+
 // Enter puts a locale into a fence, and calls released once all its members are
 // inside. If any of them sets collect, their cards come with the release. A
 // fence with a name gets a serial number that no other fence of the job has.
@@ -100,6 +110,10 @@ func (n *Node) Enter(locale int, f wire.Fence, collect bool, released func(seria
 	}
 	if g.holds(locale) {
 		return errors.New("a second entry into a fence came before the first was answered")
+	}
+	if f.PMIx != g.PMIx {
+		n.reportMismatch(locale)
+		return nil
 	}
 	g.arrivals = append(g.arrivals, arrival{locale, released})
 	g.collect = g.collect || collect
@@ -173,6 +187,8 @@ func (n *Node) Handle(m wire.Bootstrap) {
 		}
 	case *wire.StoreFull:
 		n.reportOverflow(n.locales[0])
+	case *wire.Mismatch:
+		n.reportMismatch(m.Locale)
 	case *wire.Release:
 		n.release(m.Fence, m.Serial)
 	case *wire.Cards:

@@ -14,6 +14,7 @@ const (
 	kindCards
 	kindFetch
 	kindStale
+	kindMismatch
 )
 
 // newBootstrapMessage returns nil for a kind that is not one of this file's.
@@ -33,6 +34,8 @@ func newBootstrapMessage(k kind) Message {
 		return new(Fetch)
 	case kindStale:
 		return new(Stale)
+	case kindMismatch:
+		return new(Mismatch)
 	}
 	return nil
 }
@@ -44,6 +47,7 @@ func (*Release) bootstrap()   {}
 func (*Cards) bootstrap()     {}
 func (*Fetch) bootstrap()     {}
 func (*Stale) bootstrap()     {}
+func (*Mismatch) bootstrap()  {}
 
 // Pair is one entry of the job's store.
 type Pair struct{ Key, Value string }
@@ -68,11 +72,13 @@ func (*StoreFull) fields(*codec) kind { return kindStoreFull }
 type Fence struct {
 	Name    string // of the group that it forms or ends; empty for a plain barrier
 	Members []int  // ascending; empty for all locales
+	PMIx    bool   // not part of its name: members that differ in this cannot work together
 }
 
 func fence(c *codec, f *Fence) {
 	text(c, &f.Name)
 	list(c, &f.Members, number)
+	flag(c, &f.PMIx)
 }
 
 // Arrive says that more of a node's locales have entered a fence.
@@ -99,6 +105,15 @@ func (m *Release) fields(c *codec) kind {
 	fence(c, &m.Fence)
 	number(c, &m.Serial)
 	return kindRelease
+}
+
+// Mismatch tells a node that a locale entered a fence by another protocol than
+// those who were inside.
+type Mismatch struct{ Locale int }
+
+func (m *Mismatch) fields(c *codec) kind {
+	number(c, &m.Locale)
+	return kindMismatch
 }
 
 // Card is all that one locale has published for other nodes, as opaque bytes.

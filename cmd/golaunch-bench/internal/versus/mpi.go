@@ -71,7 +71,7 @@ func compileMPI(compiler, program string) error {
 func mpirunOf(compiler string) contender {
 	dir, name := filepath.Split(compiler)
 	words := []string{dir + strings.Replace(name, "mpicc", "mpirun", 1)}
-	if version, _ := exec.Command(words[0], "--version").Output(); bytes.Contains(version, []byte("Open MPI")) {
+	if version, _ := exec.Command(words[0], "--version").Output(); bytes.Contains(version, []byte("open-mpi.org")) {
 		words = append(words, "--allow-run-as-root", "--oversubscribe")
 	}
 	return contender{name: "mpirun", command: func(n string) []string { return slices.Concat(words, []string{"-n", n}) }}

@@ -30,6 +30,18 @@ func processMapping(job *wire.JobMap) string {
 	return ""
 }
 
+// Environment returns the variables that the node's locales need. MPICH 4.0 fails
+// on an empty mapping, but does not ask for one from a server of version 1.0.
+func (s *Service) Environment() []string {
+	const alwaysFit = 32 // rounds, which spares most launches the work
+	if len(s.job.Rounds) > alwaysFit {
+		if mapping, _ := s.get(mappingKey); mapping == "" {
+			return []string{"PMI_SUBVERSION=0"}
+		}
+	}
+	return nil
+}
+
 func formatRounds(rounds []wire.Round) string {
 	text := "(vector"
 	for _, round := range rounds {

@@ -43,6 +43,8 @@ type Peer interface {
 	Reply([]byte)
 	// Abort ends the job with the code that the process gave.
 	Abort(code int, reason string)
+	// AbortWithExitCode ends the job with the code that the process exits with.
+	AbortWithExitCode(reason string)
 }
 
 // Session is the dialogue on one locale's descriptor. Several programs may use

@@ -18,6 +18,8 @@ func (p *transcript) Abort(code int, reason string) {
 	fmt.Fprintf(p, "abort %d %s", code, reason)
 }
 
+func (p *transcript) AbortWithExitCode(reason string) { p.WriteString("abort on exit " + reason) }
+
 func (p *transcript) take() string {
 	defer p.Reset()
 	return p.String()
@@ -119,6 +121,9 @@ func TestLongMappings(t *testing.T) {
 		s, peer := newTestSession()
 		s.job.Rounds = wire.Rounds(nodeOf)
 		converse(t, s, peer, [][2]string{{"cmd=get key=PMI_process_mapping\n", "cmd=get_result rc=0 value=" + want + "\n"}})
+		if got := s.Environment(); (got != nil) != (want == "") {
+			t.Errorf("the mapping %q comes with %q", want, got)
+		}
 	}
 }
 

@@ -92,7 +92,11 @@ func (s *Session) answerFrame(request frame) error {
 		s.unfinalized = false
 		s.respond(request)
 	case "abort":
-		s.peer.Abort(abortCode(request["exitcode"]), request["msg"])
+		if code, given := request["exitcode"]; given {
+			s.peer.Abort(abortCode(code), request["msg"])
+		} else { // Slurm's library sends none
+			s.peer.AbortWithExitCode(request["msg"])
+		}
 	default:
 		s.decline(request, "golaunch does not serve this request")
 	}

@@ -26,7 +26,8 @@ var dialogue2 = [][2]string{
 	exchange("cmd=info-getjobattr;key=universeSize;", "cmd=info-getjobattr-response;found=TRUE;value=10;rc=0;"),
 	exchange("cmd=info-getnodeattr;key=n;wait=FALSE;", "cmd=info-getnodeattr-response;found=FALSE;rc=0;"),
 	exchange("cmd=spawn;ncmds=1;", "cmd=spawn-response;rc=-1;errmsg=golaunch does not serve this request;"),
-	{"    22cmd=abort;msg=no milk;", "abort 1 no milk"},
+	{"    22cmd=abort;msg=no milk;", "abort on exit no milk"},
+	{framed("cmd=abort;exitcode=4;msg=no tea;"), "abort 4 no tea"},
 	exchange("cmd=finalize;", "cmd=finalize-response;rc=0;"),
 }
 

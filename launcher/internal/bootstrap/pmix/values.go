@@ -44,7 +44,7 @@ func (s *Session) fence(r *reader, reply replier) error {
 		return r.err
 	}
 	members, ok := s.ranksOf(named)
-	if !ok || s.node.Enter(s.rank, wire.Fence{Members: members}, options.isSet("pmix.collect"), func(int) { reply(success.packed()) }) != nil {
+	if !ok || s.node.Enter(s.rank, wire.Fence{Members: members, PMIx: true}, options.isSet("pmix.collect"), func(int) { reply(success.packed()) }) != nil {
 		reply(errBadParameter.packed())
 	}
 	return nil

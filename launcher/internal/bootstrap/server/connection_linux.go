@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -26,8 +26,6 @@ type connection struct {
 	locale int    // wire.NoLocale until it is known
 	codec  interface{ Feed([]byte) error }
 	closed bool
-
-	heldAbort func()
 
 	backlog []byte   // replies that the socket had no room for
 	writer  *os.File // set while a goroutine writes the backlog
@@ -71,10 +69,9 @@ func (c *connection) read() bool {
 // drain serves what is waiting. It is bounded, as a child may still be writing.
 func (c *connection) drain() {
 	const maxReads = 512
-	for i := 0; i < maxReads && c.read(); i++ {
+	for i := 0; i < maxReads && !c.closed && c.read(); i++ {
 		continue
 	}
-	c.releaseAbort()
 }
 
 // Reply sends bytes without blocking. If the process has gone they are dropped,
@@ -122,51 +119,16 @@ func (c *connection) nextBacklog() (data []byte) {
 	return data
 }
 
-// Abort ends the job. The code is fitted into an exit status without turning
-// failure into 0.
-func (c *connection) Abort(code int, reason string) {
-	status := code & 0xff
-	if status == 0 && code != 0 {
-		status = 1
-	}
-	text := fmt.Sprintf("aborted the job with code %d", status)
-	if reason != "" {
-		text += fmt.Sprintf(": %.200q", reason)
-	}
-	c.Fail(status, text)
-}
-
-// AbortOnExit is Abort, once the process has gone or has had a moment to go. Open
-// MPI 5 prints its reason only after the server's answer, and TERM would cut it off.
-func (c *connection) AbortOnExit(code int) {
-	const moment = 500 * time.Millisecond
-	if c.heldAbort == nil && !c.closed {
-		timer := time.AfterFunc(moment, func() {
-			c.server.mu.Lock()
-			defer c.server.mu.Unlock()
-			c.releaseAbort()
-		})
-		c.heldAbort = func() {
-			timer.Stop()
-			c.Abort(code, "")
-		}
-	}
-}
-
-func (c *connection) releaseAbort() {
-	if abort := c.heldAbort; abort != nil {
-		c.heldAbort = nil
-		abort()
-	}
-}
-
 // Fail ends the job, in the name of the connection's locale.
 func (c *connection) Fail(code int, text string) {
 	c.server.config.Send(&wire.Failure{Locale: c.locale, Code: code, Text: text})
 }
 
 // Identify tells whose the connection is.
-func (c *connection) Identify(locale int) { c.locale = locale }
+func (c *connection) Identify(locale int) {
+	c.locale = locale
+	c.server.byLocale[locale] = append(slices.DeleteFunc(c.server.byLocale[locale], (*connection).Closed), c)
+}
 
 // Closed reports whether the connection has ended.
 func (c *connection) Closed() bool { return c.closed }
@@ -184,7 +146,7 @@ func (c *connection) hangUp() {
 		return
 	}
 	c.closed, c.backlog = true, nil
-	c.releaseAbort()
+	c.server.releaseAbortWithCode(c.locale)
 	if c.writer != nil {
 		_ = c.writer.Close()
 	}

@@ -47,6 +47,8 @@ type Server struct {
 	listener    listener
 	sessions    []*pmi.Session // by local ID
 	connections map[int]*connection
+	byLocale    map[int][]*connection // some may have closed
+	heldAborts  map[int]*abort        // by locale
 	events      [64]unix.EpollEvent
 	buffer      []byte
 }
@@ -60,6 +62,7 @@ func Start(config Config) (*Server, error) {
 	s := &Server{
 		config: config, set: set, ids: localesOn(config.Job, config.Node),
 		sessions: make([]*pmi.Session, len(config.Locales)), connections: map[int]*connection{},
+		byLocale: map[int][]*connection{}, heldAborts: map[int]*abort{},
 	}
 	s.node = bootstrap.NewNode(config.Job.Size(), s.ids, config.Send)
 	s.pmi = pmi.NewService(config.Job, s.node, func() {
@@ -71,7 +74,7 @@ func Start(config Config) (*Server, error) {
 		set.Close()
 		return nil, fmt.Errorf("cannot open a PMIx port on 127.0.0.1: %w; --pmi none runs without one", err)
 	}
-	s.env = pmix.Environment(config.Job.Name, s.hostName(), s.listener.port)
+	s.env = append(s.pmi.Environment(), pmix.Environment(config.Job.Name, s.hostName(), s.listener.port)...)
 	s.running.Go(func() { set.Serve(s.serveReady) })
 	return s, nil
 }
@@ -104,7 +107,8 @@ func (s *Server) Open(local int) (fd int, err error) {
 	}
 	id := s.ids[local]
 	s.sessions[local] = s.pmi.NewSession(id, bootstrap.ProgramOf(s.config.Job, id), c)
-	c.locale, c.codec = id, s.sessions[local]
+	c.Identify(id)
+	c.codec = s.sessions[local]
 	c.name = fmt.Sprintf("descriptor %d, its PMI_FD", contract.PMIFD)
 	return ends[1], nil
 }
@@ -122,18 +126,17 @@ func (s *Server) Handle(m wire.Bootstrap) {
 // Exited must be called before a locale's exit is reported. It serves what the
 // locale had sent, so that an abort is heard first, and reports whether an MPI
 // library in it had begun and not finalized.
-func (s *Server) Exited(local int) (unfinalized bool) {
+func (s *Server) Exited(local, exitCode int) (unfinalized bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return false
 	}
 	id := s.ids[local]
-	for _, c := range s.connections {
-		if c.locale == id {
-			c.drain()
-		}
+	for _, c := range s.byLocale[id] {
+		c.drain()
 	}
+	s.releaseAbort(id, exitCode)
 	s.node.Exit(id)
 	s.pmi.Exit(id)
 	return s.sessions[local] != nil && s.sessions[local].Unfinalized() || s.pmix != nil && s.pmix.Unfinalized(id)
@@ -155,6 +158,7 @@ func (s *Server) Close() {
 	}
 	s.closed = true
 	s.stopListening()
+	s.dropAborts()
 	for _, c := range s.connections {
 		c.hangUp()
 	}

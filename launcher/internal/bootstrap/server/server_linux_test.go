@@ -65,7 +65,7 @@ func TestABarrierOverSockets(t *testing.T) {
 	if line, err := bufio.NewReader(second).ReadString('\n'); line != "cmd=barrier_out rc=0\n" {
 		t.Fatal(line, err)
 	}
-	if !s.Exited(0) || s.Exited(1) {
+	if !s.Exited(0, 0) || s.Exited(1, 0) {
 		t.Error("only the first began without finalizing")
 	}
 }
@@ -76,7 +76,7 @@ func TestAnAbortIsHeardBeforeTheExit(t *testing.T) {
 		locale := s.open(t, 0)
 		_, _ = locale.WriteString("cmd=get_maxes\ncmd=abort exitcode=" + code + "\n")
 		locale.Close()
-		if s.Exited(0); len(s.failures) != 1 || (<-s.failures).Code != want {
+		if s.Exited(0, 0); len(s.failures) != 1 || (<-s.failures).Code != want {
 			t.Errorf("an abort with %s did not give %d", code, want)
 		}
 	}
@@ -92,7 +92,7 @@ func TestRepliesWaitForASlowReaderButNotWithoutBound(t *testing.T) {
 		t.Fatal("replies were lost or torn:", err)
 	}
 	_, _ = locale.WriteString(strings.Repeat(request, 600_000))
-	if s.Exited(0); len(s.failures) != 1 || !strings.Contains((<-s.failures).Text, "does not read") {
+	if s.Exited(0, 0); len(s.failures) != 1 || !strings.Contains((<-s.failures).Text, "does not read") {
 		t.Error("a locale that never reads was not named")
 	}
 }
