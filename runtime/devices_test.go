@@ -9,8 +9,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/golaunch/golaunch/runtime"
+	"github.com/golaunch/golaunch/runtime/cpu"
+	"github.com/golaunch/golaunch/runtime/device"
+	"github.com/golaunch/golaunch/runtime/scheduler"
 )
 
 func init() {
@@ -27,6 +31,21 @@ func init() {
 		fmt.Println(names, "queues", info.Queues, "share", info.MPS, info.Multiprocessors, info.MemoryLimit)
 		_, err = devices[0].Alloc(1)
 		return err
+	}
+	workers["task waits for a message"] = func(ctx context.Context, l *runtime.Locale) error {
+		ctx, cancel := context.WithTimeout(ctx, 9*time.Second) // after 10 s a further task starts in any case
+		defer cancel()
+		submit := func(work func() error) *scheduler.Future {
+			return l.CPU().Scheduler.Submit(ctx, scheduler.Task{Run: func(s device.Stream) error { return cpu.Go(s, work) }})
+		}
+		got := []int{0}
+		receiving := submit(func() error { _, err := runtime.Recv(ctx, l, 0, 0, got); return err })
+		submit(func() error { return runtime.Send(ctx, l, 0, 0, []int{42}) })
+		if err := receiving.Wait(ctx); err != nil {
+			return err
+		}
+		fmt.Println("got", got)
+		return nil
 	}
 }
 
@@ -106,4 +125,8 @@ func TestTheShareUnderMPS(t *testing.T) {
 	} {
 		expect(t, "devices", env, want)
 	}
+}
+
+func TestATaskMayWaitForAMessageOnOneCore(t *testing.T) {
+	expect(t, "task waits for a message", "GOMAXPROCS=1", "got [42]")
 }

@@ -15,7 +15,7 @@ import (
 // Export implements backend.Exporter.
 func (g *gpu) Export(b device.Buffer) (backend.MemoryHandle, error) {
 	var exported C.ipc_handle
-	err := check("exporting GPU memory", C.gl_cuIpcGetMemHandle(g.context(), &exported, C.handle(b.Handle()))) //nolint:gocritic // in code that cgo generates
+	err := check("exporting GPU memory", C.gl_cuIpcGetMemHandle(g.context(), &exported, C.handle(b.Handle())))
 	return *(*backend.MemoryHandle)(unsafe.Pointer(&exported)), err
 }
 

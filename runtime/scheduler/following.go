@@ -220,13 +220,14 @@ func (m *manager) laneBehind(f *Future, ahead []*Future) (on, full *lane) {
 	return on, ahead[0].lane
 }
 
-// retireMarked ends the tasks of one lane up to a marker that has been reached.
+// retireMarked ends the tasks of each lane up to a marker that has been reached.
 // It asks about a late one first, since each question costs a third of a launch.
-func (m *manager) retireMarked() bool {
+func (m *manager) retireMarked() (retired bool) {
 	if m.following.device == nil {
 		return false
 	}
 	for _, on := range m.busy {
+		on.advanced = false
 		first := slices.IndexFunc(on.flights, func(f flight) bool { return f.end != nil })
 		if first < 0 {
 			continue
@@ -243,9 +244,9 @@ func (m *manager) retireMarked() bool {
 		}
 		m.land(on, last+1, nil)
 		on.dropFlights(last + 1)
-		return true
+		on.advanced, retired = true, true
 	}
-	return false
+	return retired
 }
 
 func (l *lane) dropFlights(count int) {

@@ -53,7 +53,7 @@ func TestAChainIsQueuedAheadAsFarAsItsTasksAreShort(t *testing.T) {
 
 func TestAForkAndItsJoinAreOrderedOnTheDevice(t *testing.T) {
 	onModelGPU(t, 8, func(g *modelGPU) {
-		g.prove("short")
+		g.proveShort()
 		top := g.submit("short", "top")
 		left, right := g.submit("short", "left", top), g.submit("short", "right", top)
 		bottom := g.submit("short", "bottom", left, nil, right)
@@ -69,7 +69,7 @@ func TestAForkAndItsJoinAreOrderedOnTheDevice(t *testing.T) {
 func TestATaskEndsBeforeAFollowerOfAnotherNameOrIfAwaited(t *testing.T) {
 	for _, name := range []string{"long", "short"} {
 		onModelGPU(t, 8, func(g *modelGPU) {
-			g.prove("short")
+			g.proveShort()
 			first := g.submit("short", "first")
 			if name == "short" {
 				first.Done()
@@ -91,7 +91,7 @@ func TestWhatIsNotFollowed(t *testing.T) {
 	} {
 		t.Run(why, func(t *testing.T) {
 			onModelGPU(t, 8, func(g *modelGPU) {
-				g.prove("short")
+				g.proveShort()
 				g.submit("short", "second", g.m.Submit(context.Background(), task))
 				g.holds("first")
 			})
@@ -101,7 +101,7 @@ func TestWhatIsNotFollowed(t *testing.T) {
 
 func TestAFaultSkipsTheFollowers(t *testing.T) {
 	onModelGPU(t, 8, func(g *modelGPU) {
-		g.prove("short")
+		g.proveShort()
 		top := g.submit("short", "top")
 		left, right := g.submit("left", "left", top), g.submit("right", "right", top)
 		g.holds("left", "right", "top")
@@ -116,7 +116,7 @@ func TestAFaultSkipsTheFollowers(t *testing.T) {
 
 func TestCancellingAChainLeavesOnlyWhatTheDeviceHolds(t *testing.T) {
 	onModelGPU(t, 8, func(g *modelGPU) {
-		g.prove("short")
+		g.proveShort()
 		ctx, cancel := context.WithCancel(context.Background())
 		var last *Future
 		for range 1000 {
@@ -134,7 +134,7 @@ func TestCancellingAChainLeavesOnlyWhatTheDeviceHolds(t *testing.T) {
 func TestAnUrgentTaskOvertakesAChain(t *testing.T) {
 	for queues, mostRounds := range map[int]int{8: 1, 1: maxDepth + 2} {
 		onModelGPU(t, queues, func(g *modelGPU) {
-			g.prove("short")
+			g.proveShort()
 			g.chain("short", 1000)
 			g.settle()
 			urgent := g.m.Submit(context.Background(), Task{Priority: 1, Run: queueKernel("urgent")})
@@ -147,9 +147,29 @@ func TestAnUrgentTaskOvertakesAChain(t *testing.T) {
 	}
 }
 
+func TestAQuickChainDoesNotHideTheEndOfOtherTasks(t *testing.T) {
+	onModelGPU(t, 8, func(g *modelGPU) {
+		g.proveShort()
+		g.outruns = true
+		last := g.chain("short", 1000)
+		g.m.admit()
+		for range 100 {
+			g.m.step()
+			g.m.admit()
+		}
+		urgent := g.m.Submit(context.Background(), Task{Priority: 1, Run: queueKernel("urgent")})
+		for steps := 0; !urgent.ended(); steps++ {
+			g.m.admit()
+			if g.m.step(); steps > 3*maxDepth || last.ended() {
+				t.Fatal("the manager has eyes only for the chain")
+			}
+		}
+	})
+}
+
 func TestTheUrgentLaneIsOnlyForUrgentFollowers(t *testing.T) {
 	onModelGPU(t, 8, func(g *modelGPU) {
-		g.prove("short")
+		g.proveShort()
 		high := g.m.Submit(context.Background(), Task{Name: "short", Priority: 1, After: []*Future{g.submit("short", "before")}, Run: queueKernel("high")})
 		g.submit("short", "after", high)
 		g.holds("after", "before", "high")

@@ -38,6 +38,7 @@ type lane struct {
 	unmarked int       // flights since the last marker
 	parked   []*Future // followers that wait for it to make room
 
+	advanced bool      // a marker was reached just now, so asking about the rest can wait
 	batch    int       // how many tasks it may take
 	began    time.Time // when it took the first, or a marked one ended
 	launches int       // of all lanes, when it took the first
@@ -153,6 +154,9 @@ func (l *lanes) occupy(k kind, urgent bool) (*lane, error) {
 // short tasks the first question, about the oldest, is the only one.
 func (l *lanes) finished() (*lane, error) {
 	for i, busy := range l.busy {
+		if busy.advanced {
+			continue
+		}
 		if idle, err := busy.stream.Idle(); idle {
 			l.busy = slices.Delete(l.busy, i, i+1)
 			return busy, err

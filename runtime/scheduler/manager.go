@@ -70,7 +70,14 @@ func (m *manager) run() {
 }
 
 // step reports whether there was anything to do.
-func (m *manager) step() bool { return m.startNext() || m.retireMarked() || m.retireLane() }
+func (m *manager) step() bool {
+	if m.startNext() {
+		return true
+	}
+	// Both, or a quick chain would hide the end of every other task.
+	marked := m.retireMarked()
+	return m.retireLane() || marked
+}
 
 // admit moves what was handed over into the heap.
 func (m *manager) admit() {

@@ -23,6 +23,7 @@ type modelGPU struct {
 	streams []*modelStream
 	ran     []string
 	asked   func(*modelStream) // called when the manager asks whether a stream is idle
+	outruns bool               // all work is over whenever the manager asks about a marker
 	fault   error              // fails all later work, as on a real one
 }
 
@@ -67,7 +68,14 @@ func (g *modelGPU) newStream(urgent bool) *modelStream {
 	return s
 }
 
-func (k *modelMarker) Reached() bool { return k.gpu.fault == nil && *k.reached }
+func (k *modelMarker) Reached() bool {
+	for _, s := range k.gpu.streams {
+		for k.gpu.outruns && s.advance() {
+			continue
+		}
+	}
+	return k.gpu.fault == nil && *k.reached
+}
 
 func (s *modelStream) HostUses() uint64 { return s.hostUses }
 func (s *modelStream) Close() error     { return nil }
@@ -173,9 +181,9 @@ func (g *modelGPU) chain(name string, length int) (last *Future) {
 	return last
 }
 
-// prove shows the manager that the tasks of a name are short.
-func (g *modelGPU) prove(name string) {
-	g.chain(name, 100)
+// prove shows the manager that the tasks named "short" are so.
+func (g *modelGPU) proveShort() {
+	g.chain("short", 100)
 	g.runAll(time.Microsecond)
 	g.ran = nil
 }

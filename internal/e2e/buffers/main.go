@@ -92,9 +92,10 @@ func main() {
 	// What locale 0 sends outlasts its leaving, and what nobody receives holds nobody up.
 	check(l.Barrier(ctx))
 	check(runtime.SendBuffer(ctx, l, next, 9, s, data.Slice(0, 1<<20)))
-	if l.ID == 0 {
+	switch l.ID {
+	case 0:
 		sendAll()
-	} else if l.ID == 1 {
+	case 1:
 		time.Sleep(200 * time.Millisecond)
 		receiveAll()
 	}

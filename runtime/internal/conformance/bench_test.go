@@ -108,6 +108,22 @@ func BenchmarkPriorityLatency(b *testing.B) {
 	}
 }
 
+// The chain keeps the manager launching all the while.
+func BenchmarkPriorityLatencyBesideAChain(b *testing.B) {
+	r := gpuRig(b)
+	s, empty, work := r.scheduler(0), r.launch("empty"), r.launch("spin", device.Value(int64(time.Millisecond)))
+	var latency samples
+	for b.Loop() {
+		var last *scheduler.Future
+		for range 1000 {
+			last = s.Submit(b.Context(), task{Name: "link", After: futures{last}, Run: empty})
+		}
+		latency.time(1, func() { r.ok(s.Submit(b.Context(), task{Priority: 1, Run: work}).Wait(b.Context())) })
+		r.ok(last.Wait(b.Context()))
+	}
+	report(b, map[string]float64{"p50-µs": latency.percentile(50), "p99-µs": latency.percentile(99)})
+}
+
 // A pool that is a plain stack would lend the stream that was just returned.
 func BenchmarkShortKernelAfterABusyStream(b *testing.B) {
 	r := gpuRig(b)

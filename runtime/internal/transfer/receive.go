@@ -108,7 +108,8 @@ func (c call) receive(ctx context.Context) (int, error) {
 			}
 			_ = c.notify(c.background, c.from, refused, o.Number)
 		}
-		lane, tag, answered = Replies, int(o.Number), append(message[:size-1], holdsAnswered)
+		message[size-1] = holdsAnswered
+		lane, tag, answered = Replies, int(o.Number), message
 	}
 }
 

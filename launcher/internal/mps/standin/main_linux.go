@@ -81,7 +81,7 @@ func sendCommands() {
 func runClient(work time.Duration, withContext bool) {
 	if daemon, err := net.Dial("unixpacket", socketPath()); err == nil {
 		exchange(daemon, fmt.Sprint("hello ", os.Getpid()))
-		defer daemon.Write([]byte("goodbye"))
+		defer fmt.Fprint(daemon, "goodbye")
 	}
 	device := must(os.OpenFile(filepath.Join(os.Getenv("STANDIN"), "nvidia-uvm"), os.O_CREATE|os.O_RDWR, 0o666))
 	defer device.Close()
