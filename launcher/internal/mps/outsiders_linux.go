@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/golaunch/golaunch/internal/contract"
+	"github.com/golaunch/golaunch/launcher/internal/proc"
 )
 
 // A process that finds no daemon, as when a wrapper has dropped its variables,
@@ -88,7 +89,8 @@ func watchOpens(path string) <-chan struct{} {
 
 // unconnected lists the job's processes that have started CUDA with no sign of a daemon.
 func (h *helper) unconnected() (pids []int) {
-	for _, pid := range h.jobProcesses() {
+	for _, process := range proc.DescendantsOf(h.agent) {
+		pid := process.PID
 		files := openFiles(pid)
 		if !slices.ContainsFunc(files, func(file string) bool { return strings.HasSuffix(file, "/"+memoryDevice) }) {
 			continue

@@ -4,31 +4,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 )
-
-// jobProcesses lists the agent's descendants.
-func (h *helper) jobProcesses() []int {
-	entries, _ := os.ReadDir("/proc")
-	children := map[int][]int{}
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if p, err := proc.Stat(pid); err == nil {
-				children[p.Parent] = append(children[p.Parent], pid)
-			}
-		}
-	}
-	found := children[h.agent]
-	for i := 0; i < len(found); i++ {
-		found = append(found, children[found[i]]...)
-		delete(children, found[i])
-	}
-	return found
-}
 
 // openFiles returns where a process's descriptors lead.
 func openFiles(pid int) (files []string) {

@@ -45,9 +45,11 @@ func Stat(pid int) (Process, error) {
 // Descendants lists the processes below this one. Unless this process leads
 // its session, children in that session are left out with their families: they
 // were inherited, like the tee of `golaunch > >(tee log)`.
-func Descendants() []Process {
-	self := os.Getpid()
-	session, _ := unix.Getsid(0)
+func Descendants() []Process { return DescendantsOf(os.Getpid()) }
+
+// DescendantsOf is what Descendants would give another process.
+func DescendantsOf(self int) []Process {
+	session, _ := unix.Getsid(self)
 	entries, _ := os.ReadDir("/proc")
 	children := map[int][]Process{}
 	for _, entry := range entries {
