@@ -21,7 +21,7 @@ unpack() {
 		-o APT::Sandbox::User=root
 	)
 	"${apt[@]}" update
-	"${apt[@]}" install -y --download-only --no-install-recommends slurmd slurmctld slurm-client munge \
+	"${apt[@]}" install -y --download-only --no-install-recommends slurmd slurmctld slurm-client munge libpmi2-0-dev \
 		bash dash coreutils sed grep hostname util-linux mount iproute2 openssh-server openssh-client
 	for package in "$state"/archives/*.deb; do dpkg -x "$package" "$root.new"; done
 	for program in "$root.new"/usr/{bin,sbin}/*-wlm; do

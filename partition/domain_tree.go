@@ -136,8 +136,8 @@ func (t *domainTree) choose(candidates []coreList, count int) []coreList {
 	return chosen
 }
 
-// rank returns the indexes of the best count candidates, the best first. Slots that
-// straddle fewer levels come first, then those near a GPU. Equals take turns,
+// rank returns the indexes of the best count candidates, the best first. Those
+// that straddle fewer levels come first, then those near a GPU. Equals take turns,
 // so that any prefix of the result is spread evenly over the domains.
 func (t *domainTree) rank(candidates []coreList, count int) []int {
 	var tiers [numLevels + 1][2][]int // by levels straddled, then near a GPU or not

@@ -26,7 +26,7 @@ type column struct {
 // shipment is a number of seats, and the row or group at their other end.
 type shipment struct{ to, amount int }
 
-// newMinCostFlow gives every device `load` seats and, with withOptional, an optional one.
+// newMinCostFlow gives every device `load` seats and, if asked, an optional one.
 func newMinCostFlow(groups [][]int, load int, withOptional bool) *minCostFlow {
 	f := &minCostFlow{}
 	for g, devices := range groups {

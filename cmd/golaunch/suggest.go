@@ -45,7 +45,7 @@ func foreign(name, value string) string {
 		return "--env"
 	case "l", "tag-output", "prepend-rank":
 		return "--label"
-	case "o", "output", "error", "output-filename":
+	case "o", "output", "error", "output-filename", "log-dir":
 		return "--output-dir"
 	case "D", "wdir", "wd":
 		return "--chdir"
@@ -57,6 +57,16 @@ func foreign(name, value string) string {
 		return "--mpmd"
 	case "mpi":
 		return "--pmi"
+	case "restarts":
+		return "--max-restarts"
+	case "gdb", "xterm", "debug":
+		return "--under 'ID=gdb --args' --interactive ID"
+	case "timestamp-output":
+		return "--timestamp"
+	case "get-stack-traces", "report-state-on-timeout":
+		return "--stacks"
+	case "local-ranks-filter":
+		return "--show-output"
 	case "pty":
 		return "--interactive"
 	case "p":

@@ -90,6 +90,16 @@ func TestTroubleWithTheFolderIsAWarning(t *testing.T) {
 	}
 }
 
+func TestAListOfUUIDsLimitsOnlyTheHostThatHasThem(t *testing.T) {
+	node := &topology.Node{GPUs: []topology.GPU{{Vendor: topology.NVIDIA, UUID: "GPU-a"}, {Vendor: topology.NVIDIA, UUID: "GPU-b", Index: 1}}}
+	for list, want := range map[string]int{"1": 1, "5": 0, "GPU-b": 1, "GPU-elsewhere": 2} {
+		order := Order{DeviceLists: []string{"CUDA_VISIBLE_DEVICES=" + list}}
+		if got := len(order.DeviceLimit(node).GPUs); got != want {
+			t.Errorf("%s leaves %d GPUs, want %d", list, got, want)
+		}
+	}
+}
+
 func TestNodesOfOtherSlurmJobsDoNotCount(t *testing.T) {
 	dir := t.TempDir()
 	for _, c := range []struct {
