@@ -15,6 +15,8 @@ type Node struct {
 	// IntelGraphics says that the node has Intel's built-in graphics beside Intel
 	// GPUs. It is not handed out, but comes first when Level Zero counts in PCI order.
 	IntelGraphics bool
+	// NVIDIAHidden says that [Node.Visible] has left out NVIDIA GPUs. It is not saved.
+	NVIDIAHidden bool
 }
 
 // Unknown is the NUMA domain or cache of a core that the source puts in none.

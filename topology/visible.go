@@ -40,7 +40,7 @@ func (n *Node) Visible(getenv func(string) (string, bool)) *Node {
 	slices.SortStableFunc(kept, func(a, b listed) int { return a.position - b.position })
 
 	visible := *n
-	visible.GPUs = nil
+	visible.GPUs, visible.NVIDIAHidden = nil, n.NVIDIAHidden || len(nvidia) < len(ofVendor[NVIDIA])
 	for _, gpu := range kept {
 		visible.GPUs = append(visible.GPUs, gpu.GPU)
 	}

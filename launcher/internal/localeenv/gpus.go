@@ -36,10 +36,11 @@ func (j *Job) showGPUs(c *changes, gpus []topology.GPU, node *topology.Node) {
 	}
 	hideAll := j.Plan.Request.HidesGPUs()
 	nvidia, amd := ofVendor(gpus, topology.NVIDIA), ofVendor(gpus, topology.AMD)
-	// A user with different lists for HIP and CUDA may have hidden NVIDIA GPUs, which must stay so.
+	// NVIDIA GPUs that the user hid must stay hidden. An empty CUDA list skips their
+	// probe, so a different list for HIP also counts as a sign of them.
 	hipList, hipSet := j.Inherited.Lookup(hipDevices)
 	cudaList, cudaSet := j.Inherited.Lookup(contract.EnvCUDADevices)
-	needsCUDAList := has(topology.NVIDIA) || len(amd) > 0 && hipSet && cudaSet && hipList != cudaList
+	needsCUDAList := has(topology.NVIDIA) || len(amd) > 0 && (node.NVIDIAHidden || hipSet && cudaSet && hipList != cudaList)
 	if hideAll || has(topology.AMD) {
 		c.set(contract.EnvROCRDevices, join(amd, func(gpu topology.GPU) string { return j.amdID(gpu, node) }))
 		// HIP applies these on top of ROCr's list, and CUDA's list too unless it has its own.
