@@ -16,21 +16,10 @@ import (
 // Send returns once data may be reused. It does not wait for the Recv, unless
 // 64 MiB are already pending for that locale. After an error, nothing was sent.
 func Send[T any](ctx context.Context, l *Locale, to, tag int, data []T) error {
-	return sendIn(ctx, l, comm.UserSpace, to, tag, data)
-}
-
-// Recv waits for the next message from a locale with a tag, and returns how many
-// elements it put at the start of into. After an error, such as too short a
-// buffer, another T or the end of ctx, the message stays for the next Recv.
-func Recv[T any](ctx context.Context, l *Locale, from, tag int, into []T) (n int, err error) {
-	return recvIn(ctx, l, comm.UserSpace, from, tag, into)
-}
-
-func sendIn[T any](ctx context.Context, l *Locale, space comm.Space, to, tag int, data []T) error {
 	t := codec.For[T]()
 	err := t.CheckPlain()
 	if err == nil {
-		err = l.session.Send(ctx, space, to, tag, t.Hash, codec.Bytes(data))
+		err = l.session.Send(ctx, comm.UserSpace, to, tag, t.Hash, codec.Bytes(data))
 	}
 	if err != nil {
 		return fmt.Errorf("sending from locale %d to %d with tag %d: %w", l.ID, to, tag, err)
@@ -38,10 +27,14 @@ func sendIn[T any](ctx context.Context, l *Locale, space comm.Space, to, tag int
 	return nil
 }
 
-func recvIn[T any](ctx context.Context, l *Locale, space comm.Space, from, tag int, into []T) (bytes int, err error) {
+// Recv waits for the next message from a locale with a tag, and returns how many
+// elements it put at the start of into. After an error, such as too short a
+// buffer, another T or the end of ctx, the message stays for the next Recv.
+func Recv[T any](ctx context.Context, l *Locale, from, tag int, into []T) (n int, err error) {
+	var bytes int
 	t := codec.For[T]()
 	if err = t.CheckPlain(); err == nil {
-		bytes, err = l.session.Recv(ctx, space, from, tag, t.Hash, codec.Bytes(into))
+		bytes, err = l.session.Recv(ctx, comm.UserSpace, from, tag, t.Hash, codec.Bytes(into))
 	}
 	if err == nil {
 		return bytes / t.Width(), nil
@@ -52,12 +45,4 @@ func recvIn[T any](ctx context.Context, l *Locale, space comm.Space, from, tag i
 		err = fmt.Errorf("%w than %v; it stays for a Recv of the sender's type", err, t)
 	}
 	return 0, fmt.Errorf("receiving on locale %d from %d with tag %d: %w", l.ID, from, tag, err)
-}
-
-// sharesNode reports whether a locale is this one or shares memory with it.
-func (l *Locale) sharesNode(ctx context.Context, id int) (bool, error) {
-	if err := l.session.Reach(ctx, id); err != nil {
-		return false, err
-	}
-	return l.session.IsNear(id), nil
 }

@@ -10,9 +10,9 @@ package trace
 import "github.com/golaunch/golaunch/runtime/internal/timeline"
 
 var (
-	output, outputErr = timeline.Process, timeline.ErrProcess
-	toNVTX            = openNVTX()
-	enabled           = output != nil || toNVTX
+	output  = timeline.Process
+	toNVTX  = openNVTX()
+	enabled = output != nil || toNVTX
 )
 
 // Range is an open range. Ranges may overlap freely, and may end on another
@@ -62,7 +62,7 @@ func (r Range) end() {
 // incomplete. Closing the runtime.Locale calls it.
 func Flush() error {
 	if output == nil {
-		return outputErr
+		return timeline.OpenError()
 	}
 	return output.Flush()
 }

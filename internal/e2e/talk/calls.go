@@ -29,7 +29,7 @@ var (
 		switch how {
 		case "nil":
 			var nowhere *int
-			return *nowhere, nil //nolint:govet // UCX must leave Go's handler for this alone
+			return *nowhere, nil // UCX must leave Go's handler for this alone
 		case "exit":
 			goruntime.Goexit()
 		}

@@ -69,34 +69,35 @@ func pretendNodes(list string) {
 	}
 }
 
-func fail(depth int, text string) {
-	_ = log.Output(depth+2, text)
+// fail reports the line that called its caller.
+func fail(text string) {
+	_ = log.Output(3, text)
 	os.Exit(1)
 }
 
 func check(err error) {
 	if err != nil {
-		fail(1, err.Error())
+		fail(err.Error())
 	}
 }
 
 func must[T any](value T, err error) T {
 	if err != nil {
-		fail(1, err.Error())
+		fail(err.Error())
 	}
 	return value
 }
 
 func expect(ok bool, format string, args ...any) {
 	if !ok {
-		fail(1, fmt.Sprintf(format, args...))
+		fail(fmt.Sprintf(format, args...))
 	}
 }
 
 func expectError(err error, phrases ...string) {
 	for _, phrase := range phrases {
 		if err == nil || !strings.Contains(err.Error(), phrase) {
-			fail(1, fmt.Sprintf("got the error %v, want one with %q", err, phrase))
+			fail(fmt.Sprintf("got the error %v, want one with %q", err, phrase))
 		}
 	}
 }

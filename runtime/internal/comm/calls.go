@@ -197,7 +197,6 @@ func (e *endpoint) answer(p *peer, number int, reply []byte, err error) {
 		header.Check, reply = replyFailed, encodeError(err)
 	}
 	e.mu.Lock()
-	defer e.unlock()
 	e.tell(p, header, reply)
 	e.flush()
 	p.running[number]()
@@ -205,7 +204,7 @@ func (e *endpoint) answer(p *peer, number int, reply []byte, err error) {
 	if e.serving--; e.serving == 0 {
 		e.noteServed()
 	}
-	if !e.watching.Load() {
+	if e.unlock(); !e.watching.Load() {
 		e.Wake() // the next call is likely to follow at once
 	}
 }

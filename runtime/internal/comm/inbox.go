@@ -61,10 +61,9 @@ func (e *endpoint) Frame(from int, header fabric.Header, payload []byte) {
 			a.serial = p.received
 		}
 		e.matchArrival(p)
-	}
-	if len(a.data) > 0 {
+	} else {
 		// The full size is not taken sooner, as the receive is often just about to come.
-		a.data = slices.Grow(a.data, a.header.Size-len(a.data))
+		a.data = slices.Grow(a.data[:header.Tag], a.header.Size-header.Tag)
 	}
 	a.data = append(a.data, payload...)
 	e.noteFrame(p)

@@ -94,7 +94,7 @@ func (e *endpoint) write(p *peer) (wrote bool) {
 		if !op.started || len(op.data) > 0 {
 			header := op.header
 			if op.started {
-				header.Kind = fabric.Continued
+				header.Kind, header.Tag = fabric.Continued, header.Size-len(op.data)
 			}
 			n, ok := p.link.Write(header, op.data)
 			if !ok {

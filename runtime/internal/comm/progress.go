@@ -91,12 +91,11 @@ func (e *endpoint) Wake() {
 
 // unlock leaves what could not be written to the watcher.
 func (e *endpoint) unlock() {
-	if len(e.backlog) > 0 {
-		if e.flush(); len(e.backlog) > 0 {
-			e.Wake()
-		}
+	e.flush()
+	isBehind := len(e.backlog) > 0
+	if e.mu.Unlock(); isBehind {
+		e.Wake()
 	}
-	e.mu.Unlock()
 }
 
 func (e *endpoint) poll() (progressed bool) {
@@ -150,8 +149,11 @@ func (e *endpoint) spin(ctx context.Context, op *operation) {
 	}
 }
 
-// idleness is when a poller last got anything done; zero stands for just now.
-type idleness struct{ since time.Duration }
+// idleness is a poller's time without progress. The zero value stands for none.
+type idleness struct {
+	since   time.Duration // on the clock
+	yielded time.Duration // how long it had waited when other goroutines last had a turn
+}
 
 var started = time.Now()
 
@@ -169,8 +171,11 @@ func (e *endpoint) pause(idle *idleness) bool {
 	// In the middle of a long message, a goroutine that computes would keep the
 	// thread for 10 ms each time. With several threads, yielding wakes another.
 	midMessage := e.arrivals > 0 || len(e.backlog) > 0
-	yield := e.readied || !midMessage && (waited > spinOnThread || e.pollers.Load() > 1 || e.oneThread && waited > spinOnOnlyThread)
-	e.readied = false
+	isTurn := waited > idle.yielded+spinOnThread || e.oneThread && waited > 4*idle.yielded+spinOnOnlyThread
+	yield := e.readied || !midMessage && (isTurn || e.pollers.Load() > 1)
+	if e.readied = false; yield {
+		idle.yielded = waited
+	}
 	e.mu.Unlock()
 	if yield {
 		runtime.Gosched()
@@ -184,13 +189,13 @@ func (e *endpoint) pause(idle *idleness) bool {
 func (e *endpoint) sleep(ctx context.Context, op *operation) {
 	op.parked = make(chan struct{})
 	e.sleepers++
-	if !e.arm() {
-		e.Wake()
-	}
+	quiet := e.arm()
 	if e.leadsMain && op.isCollective() {
 		defer e.failIfAlone(op.header.Tag)()
 	}
-	e.mu.Unlock()
+	if e.mu.Unlock(); !quiet {
+		e.Wake()
+	}
 	fellAsleep := time.Now()
 	select {
 	case <-op.parked:

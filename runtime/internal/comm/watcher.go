@@ -1,7 +1,7 @@
 package comm
 
 import (
-	"runtime"
+	"cmp"
 	"time"
 )
 
@@ -48,12 +48,17 @@ func (e *endpoint) pollUntilQuiet() (stopped bool) {
 	return false
 }
 
+// lockUnlessPolled also gives up if the lock is held for long. With one thread,
+// its holder is then in a system call and must not be kept from the CPU.
 func (e *endpoint) lockUnlessPolled() bool {
-	for e.pollers.Load() == 0 {
+	for began := time.Duration(0); e.pollers.Load() == 0; {
 		if e.mu.TryLock() {
 			return true
 		}
-		runtime.Gosched()
+		now := time.Since(started)
+		if began = cmp.Or(began, now); e.oneThread || now-began > spinOnThread {
+			break
+		}
 	}
 	return false
 }

@@ -17,7 +17,10 @@ const flushEvery = 100 * time.Millisecond
 // Process writes to the launcher under --trace, and is otherwise nil. It is
 // fixed before main, while an inherited descriptor's number cannot yet have
 // been reused.
-var Process, ErrProcess = openProcess()
+var Process, errProcess = openProcess()
+
+// OpenError says why Process is nil although a trace was asked for.
+func OpenError() error { return errProcess }
 
 func openProcess() (*Writer, error) {
 	if os.Getenv(contract.EnvTraceFD) == "" {

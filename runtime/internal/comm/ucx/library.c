@@ -60,11 +60,11 @@ enum {
 	X(status_t, ucp_worker_set_am_recv_handler, (void *, const handler_params *)) \
 	X(unsigned, ucp_worker_progress, (void *)) \
 	X(status_t, ucp_worker_arm, (void *)) \
-	X(status_t, ucp_ep_create, (void *, const endpoint_params *, void **)) \
-	X(void *, ucp_ep_close_nbx, (void *, const request_params *)) \
-	X(void *, ucp_am_send_nbx, (void *, unsigned, const void *, size_t, const void *, size_t, const request_params *)) \
-	X(status_t, ucp_request_check_status, (void *)) \
-	X(void, ucp_request_free, (void *))
+	X(status_t, ucp_ep_create, (void *, const endpoint_params *, uintptr_t *)) \
+	X(uintptr_t, ucp_ep_close_nbx, (uintptr_t, const request_params *)) \
+	X(uintptr_t, ucp_am_send_nbx, (uintptr_t, unsigned, const void *, size_t, const void *, size_t, const request_params *)) \
+	X(status_t, ucp_request_check_status, (uintptr_t)) \
+	X(void, ucp_request_free, (uintptr_t))
 
 #define DECLARE(result, name, parameters) static result(*name) parameters;
 FUNCTIONS(DECLARE)
@@ -118,7 +118,7 @@ void gl_ucx_close(gl_ucx *u) {
 	if (u->context) ucp_cleanup(u->context);
 }
 
-unsigned gl_ucx_progress(gl_ucx *u) { return ucp_worker_progress(u->worker); }
+unsigned gl_ucx_progress(uintptr_t worker) { return ucp_worker_progress((void *)worker); }
 
 int gl_ucx_arm(gl_ucx *u) { return ucp_worker_arm(u->worker); }
 
@@ -128,22 +128,22 @@ int gl_ucx_connect(gl_ucx *u, gl_ucx_link *l, uintptr_t link, const void *addres
 }
 
 // outcome reads what a non-blocking call returned: a status, or a request.
-static int outcome(gl_ucx_link *l, void *returned) {
+static int outcome(gl_ucx_link *l, uintptr_t returned) {
 	if ((intptr_t)returned <= 0 && (intptr_t)returned >= LAST_ERROR) return (intptr_t)returned;
 	l->request = returned;
 	return GL_UCX_IN_PROGRESS;
 }
 
-int gl_ucx_send(gl_ucx_link *l, const char *frame, size_t header_length, size_t payload_length) {
+int gl_ucx_send(gl_ucx_link *l, uintptr_t header, size_t header_length, uintptr_t payload, size_t payload_length) {
 	static const request_params eager = {.mask = REQUEST_HAS_FLAGS, .flags = SEND_EAGER};
-	return outcome(l, ucp_am_send_nbx(l->endpoint, MESSAGE_ID, frame, header_length, frame + header_length, payload_length, &eager));
+	return outcome(l, ucp_am_send_nbx(l->endpoint, MESSAGE_ID, (void *)header, header_length, (void *)payload, payload_length, &eager));
 }
 
 int gl_ucx_finish(gl_ucx_link *l) {
 	int status = ucp_request_check_status(l->request);
 	if (status != GL_UCX_IN_PROGRESS) {
 		ucp_request_free(l->request);
-		l->request = NULL;
+		l->request = 0;
 	}
 	return status;
 }

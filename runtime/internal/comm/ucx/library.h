@@ -6,6 +6,8 @@
 
 enum { GL_UCX_IN_PROGRESS = 1, GL_UCX_BUSY = -15 };
 
+// Addresses on the paths of every message are integers, which cgo does not check.
+
 typedef struct {
 	void *context, *worker;
 	void *address;
@@ -20,17 +22,17 @@ const char *gl_ucx_status_text(int status);
 // Either of transports and devices may be empty, for the configured ones.
 int gl_ucx_open(gl_ucx *u, uintptr_t network, const char *transports, const char *devices);
 void gl_ucx_close(gl_ucx *u);
-unsigned gl_ucx_progress(gl_ucx *u);
+unsigned gl_ucx_progress(uintptr_t worker);
 int gl_ucx_arm(gl_ucx *u);
 
 typedef struct {
-	void *endpoint;
-	void *request; // the send in progress, if any
+	uintptr_t endpoint;
+	uintptr_t request; // the send in progress, if any
 } gl_ucx_link;
 
 int gl_ucx_connect(gl_ucx *u, gl_ucx_link *l, uintptr_t link, const void *address);
 void gl_ucx_disconnect(gl_ucx *u, gl_ucx_link *l);
-// gl_ucx_send sends a header and the payload that follows it. After
-// GL_UCX_IN_PROGRESS, both must stay until gl_ucx_finish returns something else.
-int gl_ucx_send(gl_ucx_link *l, const char *frame, size_t header_length, size_t payload_length);
+// After GL_UCX_IN_PROGRESS, header and payload must stay until gl_ucx_finish
+// returns something else.
+int gl_ucx_send(gl_ucx_link *l, uintptr_t header, size_t header_length, uintptr_t payload, size_t payload_length);
 int gl_ucx_finish(gl_ucx_link *l);

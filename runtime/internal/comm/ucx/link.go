@@ -10,6 +10,7 @@ import "C"
 
 import (
 	"fmt"
+	"runtime"
 	"runtime/cgo"
 	"slices"
 	"time"
@@ -18,11 +19,15 @@ import (
 	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
 )
 
-// maxFrame, with the headers, fits one of UCX's TCP segments.
-const maxFrame = 63 << 10
+const (
+	maxCopy = 32 << 10
+	// maxLoan, with the headers, fits one of UCX's TCP segments.
+	maxLoan = 511 << 10
+)
 
-// link sends one frame at a time, from a copy: UCX cannot take a send back, and
-// a caller whose context has ended needs its buffer.
+// link sends one frame at a time. UCX cannot take a send back, yet a caller whose
+// context has ended needs its buffer. So a frame is either a copy, or a loan that
+// is sent again if it was recalled before it had gone.
 type link struct {
 	network *network
 	peer    int
@@ -32,6 +37,8 @@ type link struct {
 	handle cgo.Handle
 	frame  []byte // C's memory: an envelope and its payload
 	sent   uint32
+	lent   int            // bytes that Write has yet to return
+	pinner runtime.Pinner // keeps them until UCX is done
 
 	received uint32
 	ahead    map[uint32]earlyFrame
@@ -49,13 +56,13 @@ type earlyFrame struct {
 
 func (l *link) open() {
 	l.ucx, l.handle = new(C.gl_ucx_link), cgo.NewHandle(l)
-	l.frame = unsafe.Slice((*byte)(C.malloc(C.size_t(envelopeBytes+maxFrame))), envelopeBytes+maxFrame)
+	l.frame = unsafe.Slice((*byte)(C.malloc(C.size_t(envelopeBytes+maxCopy))), envelopeBytes+maxCopy)
 	if status := C.gl_ucx_connect(l.network.ucx, l.ucx, C.uintptr_t(l.handle), unsafe.Pointer(&l.address[0])); status != 0 {
 		l.fail(status)
 		return
 	}
 	// UCX watches only a peer that it has sent to. This has no envelope, so it is dropped.
-	l.note(C.gl_ucx_send(l.ucx, (*C.char)(unsafe.Pointer(&l.frame[0])), 0, 0))
+	l.send(0, l.frame[:0])
 }
 
 func (l *link) note(status C.int) {
@@ -76,21 +83,46 @@ func (l *link) Write(header fabric.Header, payload []byte) (n int, ok bool) {
 	if l.network.openLinks(); !l.Flushed() {
 		return 0, false
 	}
+	if l.lent > 0 {
+		return l.Recall(), true
+	}
 	*(*envelope)(unsafe.Pointer(&l.frame[0])) = envelope{l.network.self.Secret, uint32(l.network.self.ID), l.sent, header}
-	n = copy(l.frame[envelopeBytes:], payload)
 	l.sent++
-	l.note(C.gl_ucx_send(l.ucx, (*C.char)(unsafe.Pointer(&l.frame[0])), C.size_t(envelopeBytes), C.size_t(n)))
-	return n, l.failure == nil
+	if header.Kind != fabric.Continued || len(payload) <= maxCopy {
+		n = copy(l.frame[envelopeBytes:], payload)
+		l.send(envelopeBytes, l.frame[envelopeBytes:][:n])
+		return n, l.failure == nil
+	}
+	// A message never ends with a loan, whose bytes may yet be replaced.
+	l.lent = min(len(payload)-1, maxLoan)
+	l.pinner.Pin(&payload[0])
+	l.send(envelopeBytes, payload[:l.lent])
+	return l.Write(header, payload)
+}
+
+func (l *link) send(headerLength int, payload []byte) {
+	address := func(bytes []byte) C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(unsafe.SliceData(bytes)))) }
+	l.note(C.gl_ucx_send(l.ucx, address(l.frame), C.size_t(headerLength), address(payload), C.size_t(len(payload))))
 }
 
 func (l *link) Flushed() bool {
-	if l.failure == nil && l.ucx.request != nil {
+	if l.failure == nil && l.ucx.request != 0 {
 		l.note(C.gl_ucx_finish(l.ucx))
 	}
-	return l.failure == nil && l.ucx.request == nil
+	if l.failure != nil || l.ucx.request != 0 {
+		return false
+	}
+	l.pinner.Unpin()
+	return true
 }
 
-func (l *link) Recall() int { return 0 }
+func (l *link) Recall() (n int) {
+	if l.lent > 0 && l.Flushed() {
+		n = l.lent
+	}
+	l.lent = 0
+	return n
+}
 
 func (l *link) Notify(bool) {}
 
@@ -125,6 +157,7 @@ func (l *link) close() {
 	if l.ucx != nil {
 		C.gl_ucx_disconnect(l.network.ucx, l.ucx)
 		C.free(unsafe.Pointer(&l.frame[0]))
+		l.pinner.Unpin()
 		l.handle.Delete()
 	}
 }

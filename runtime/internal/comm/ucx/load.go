@@ -31,7 +31,9 @@ var (
 	defaults = map[string]string{
 		// Its hooks rewrite libc's mmap while other threads run.
 		"UCX_MEM_EVENTS": "no",
-		"UCX_LOG_FILE":   "stderr",
+
+		"UCX_TCP_RX_SEG_SIZE": "512k", // for maxLoan
+		"UCX_LOG_FILE":        "stderr",
 		// Shared memory is ours to do, and the GPU transports would start the driver.
 		"UCX_MODULES":              "^cuda,rocm",
 		"UCX_WARN_UNUSED_ENV_VARS": "no",

@@ -52,7 +52,7 @@ func (n *network) Connect(peer int, address []byte) fabric.Link {
 }
 
 func (n *network) Poll() bool {
-	progressed := C.gl_ucx_progress(n.ucx) > 0
+	progressed := C.gl_ucx_progress(C.uintptr_t(uintptr(n.ucx.worker))) > 0
 	return n.openLinks() || progressed
 }
 
