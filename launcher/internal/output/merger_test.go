@@ -123,6 +123,39 @@ func TestUnfinishedLines(t *testing.T) {
 	}
 }
 
+func TestNoScheduleLosesOrReordersText(t *testing.T) {
+	for seed := range uint64(150) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var out bytes.Buffer
+		var idle time.Duration
+		m := newMerger(&out, style{terminal: seed%2 == 0, label: seed%3 == 0}, nil)
+		m.heldLimit = 1 << random.IntN(16)
+		// Each locale has two letters of its own, so that its text can be picked out.
+		alphabets, want := []string{"ab", "cd", "ef"}, make([]string, 3)
+		for range 100 {
+			locale := random.IntN(3)
+			data := make([]byte, []int{0, 1, 2, 9, 4096}[random.IntN(5)])
+			for i := range data {
+				data[i] = (alphabets[locale] + "\r\n")[random.IntN(2+random.IntN(3))]
+			}
+			want[locale] += only(alphabets[locale], string(data))
+			_ = m.write(source{locale: locale}, data, 0)
+			idle += time.Duration(random.IntN(2)) * promptDelay
+			_, _ = m.flush(idle)
+		}
+		_ = m.close()
+		for locale, alphabet := range alphabets {
+			if only(alphabet, out.String()) != want[locale] || m.heldBytes != 0 {
+				t.Fatalf("seed %d: locale %d's text differs, and %d bytes count as held", seed, locale, m.heldBytes)
+			}
+		}
+	}
+}
+
+func only(letters, text string) string {
+	return string(slices.DeleteFunc([]byte(text), func(b byte) bool { return b != letters[0] && b != letters[1] }))
+}
+
 func TestHeldLinesTakeMemoryInProportion(t *testing.T) {
 	const locales, size = 1024, 70_000
 	m := newMerger(new(bytes.Buffer), style{}, nil)

@@ -45,7 +45,7 @@ func (l *unfinishedLine) size() int { return len(l.pages)*pageSize + len(l.tail)
 // up to a carriage return that is not just half of a CRLF at the end of a block.
 func (l *unfinishedLine) barPiece() int {
 	piece := bytes.LastIndexByte(l.tail, '\r') + 1
-	if l.endsBlock && piece == len(l.tail) {
+	if l.endsBlock && piece > 0 && piece == len(l.tail) {
 		piece = bytes.LastIndexByte(l.tail[:piece-1], '\r') + 1
 	}
 	isBinary := func(b byte) bool { return b < ' ' && strings.IndexByte("\a\b\t\r\x1b", b) < 0 }

@@ -88,7 +88,7 @@ func (c *Console) inBackground() bool {
 	return err == nil && group != unix.Getpgrp()
 }
 
-// awaitForeground reports whether the console is still open by then.
+// awaitForeground then takes the terminal. It gives up if the console is closed.
 func (c *Console) awaitForeground() bool {
 	const retry = 200 * time.Millisecond
 	for c.inBackground() {
@@ -97,10 +97,10 @@ func (c *Console) awaitForeground() bool {
 			return false
 		case <-time.After(retry):
 		}
-		c.mu.Lock()
-		c.takeTerminal()
-		c.mu.Unlock()
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.takeTerminal()
 	return true
 }
 

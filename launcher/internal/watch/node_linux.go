@@ -96,8 +96,8 @@ func (n *Node) Started(local, pid int, at time.Time, env environ.List) {
 	n.locales[local] = locale{pid: pid, started: at, errorFile: env.Get(summary.ErrorFileVariable)}
 }
 
-// ReapOne stands in for proc.ReapOne. The agent must
-// reap in no other way, or the summary would miss that child.
+// ReapOne stands in for proc.ReapOne. The agent must reap in no other way,
+// or the summary would miss that child.
 func (n *Node) ReapOne(status *syscall.WaitStatus) (pid int, err error) {
 	if n.meter != nil {
 		return n.meter.ReapOne(status)
