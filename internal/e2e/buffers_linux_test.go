@@ -20,6 +20,10 @@ func TestDeviceBuffers(t *testing.T) {
 	for _, locales := range []int{1, 3} {
 		here.newJob(t).launch("-q", "-nl", strconv.Itoa(locales), program).expect(0).expectLines(slices.Repeat([]string{"ok"}, locales)...)
 	}
+	t.Run("on two nodes", func(t *testing.T) {
+		ucxSettings(t, "lo") // only to skip without it
+		overSSH(newCluster(t), "n[1-2]").newJob(t).launch("-q", "-nl", "3", "--env", "UCX_TLS=tcp", program).expect(0).expectLines("ok", "ok", "ok")
+	})
 }
 
 func TestTheBufferBenchmarkRuns(t *testing.T) {

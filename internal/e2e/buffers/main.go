@@ -92,6 +92,7 @@ func main() {
 	// What locale 0 sends outlasts its leaving, and what nobody receives holds nobody up.
 	check(l.Barrier(ctx))
 	check(runtime.SendBuffer(ctx, l, next, 9, s, data.Slice(0, 1<<20)))
+	check(l.Barrier(ctx))
 	switch l.ID {
 	case 0:
 		sendAll()
