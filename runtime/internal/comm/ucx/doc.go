@@ -2,7 +2,7 @@
 // RoCE and TCP. The library is loaded at run time, so a build needs only a C
 // compiler.
 //
-// Each frame is an active message whose header starts with the job's secret.
+// Each frame is an active message that starts with the job's secret.
 // UCX has no authentication, so whatever lacks that is dropped here. Nothing is
 // encrypted.
 package ucx

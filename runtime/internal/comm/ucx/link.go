@@ -90,7 +90,7 @@ func (l *link) Write(header fabric.Header, payload []byte) (n int, ok bool) {
 	l.sent++
 	if header.Kind != fabric.Continued || len(payload) <= maxCopy {
 		n = copy(l.frame[envelopeBytes:], payload)
-		l.send(envelopeBytes, l.frame[envelopeBytes:][:n])
+		l.send(0, l.frame[:envelopeBytes+n]) // UCX is quicker with one piece
 		return n, l.failure == nil
 	}
 	// A message never ends with a loan, whose bytes may yet be replaced.

@@ -92,7 +92,7 @@ func (n *network) Close() {
 	n.handle.Delete()
 }
 
-// envelope is an active message's header.
+// envelope starts an active message, as its header or in its payload.
 type envelope struct {
 	secret fabric.Secret
 	from   uint32
@@ -105,13 +105,17 @@ const envelopeBytes = int(unsafe.Sizeof(envelope{}))
 //export glUCXReceived
 func glUCXReceived(handle C.uintptr_t, header unsafe.Pointer, headerLength C.size_t, payload unsafe.Pointer, length C.size_t) {
 	n := cgo.Handle(handle).Value().(*network)
-	if n.receiver == nil || int(headerLength) != envelopeBytes {
+	front, rest := unsafe.Slice((*byte)(header), headerLength), unsafe.Slice((*byte)(payload), length)
+	if len(front) == 0 && len(rest) >= envelopeBytes {
+		front, rest = rest[:envelopeBytes], rest[envelopeBytes:]
+	}
+	if n.receiver == nil || len(front) != envelopeBytes {
 		return
 	}
 	var e envelope // a copy, as UCX's may not be aligned
-	*(*[envelopeBytes]byte)(unsafe.Pointer(&e)) = *(*[envelopeBytes]byte)(header)
+	*(*[envelopeBytes]byte)(unsafe.Pointer(&e)) = [envelopeBytes]byte(front)
 	if subtle.ConstantTimeCompare(e.secret[:], n.self.Secret[:]) == 1 {
-		n.link(int(e.from)).receive(e, unsafe.Slice((*byte)(payload), length))
+		n.link(int(e.from)).receive(e, rest)
 	}
 }
 
