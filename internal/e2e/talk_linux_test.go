@@ -82,7 +82,7 @@ func (b talkBed) passes(t *testing.T, cases ...string) {
 
 // conforms runs the whole suite.
 func (b talkBed) conforms(t *testing.T) {
-	for _, name := range []string{"all", "cancelled-before", "cancelled-during", "panicking", "absent", "closing", "idle"} {
+	for _, name := range []string{"all", "cancelled-before", "cancelled-during", "panicking", "absent", "closing", "frozen", "reopen", "idle"} {
 		t.Run(name, func(t *testing.T) { b.passes(t, name) })
 	}
 	t.Run("computing", func(t *testing.T) { b.with("GOMAXPROCS=1").passes(t, "computing") })
@@ -127,6 +127,24 @@ func TestTalkOverUCX(t *testing.T) {
 	t.Run("as UCX is installed", func(t *testing.T) { // the namespaces hold only their own interfaces
 		talkBed{overSSH(head, "n[1-2]"), 2, ucxSettings(t, "")[2:], racedTalk}.passes(t, "values", "call-failures")
 	})
+}
+
+// A program of collectives alone has always run where only the launcher reaches
+// the nodes.
+func TestCollectivesWhereNodesCannotReachEachOther(t *testing.T) {
+	head := newCluster(t)
+	for _, port := range []string{"to-n1", "to-n2"} {
+		head.newJob(t).command("bridge", "link", "set", "dev", port, "isolated", "on").succeed()
+	}
+	run := func(example string) *job {
+		argv := slices.Concat([]string{"-q", "-nl", "3", "env"}, ucxSettings(t, "eth0"), []string{buildOnce(example, "1", "./examples/"+example)(t)})
+		return overSSH(head, "n[1-2]").newJob(t).launch(argv...)
+	}
+	triad, random := run("triad").start(), run("random").start()
+	if out := triad.succeed(); !strings.Contains(out, "job total") {
+		t.Errorf("it printed %q", out)
+	}
+	expectTalkFailure(random, "let the nodes connect to each other")
 }
 
 // The cluster is too small for a tree of three levels, or to deal locales round it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"sync/atomic"
 
 	"github.com/golaunch/golaunch/runtime"
@@ -37,7 +38,8 @@ func NewGrid[T any](ctx context.Context, l *runtime.Locale, rows, cols, halo int
 		rowBytes := cols * t.Width()
 		err := cmp.Or(t.CheckPlain(), checkCount(cols, t.Width()), checkCount(rows, rowBytes), checkCount(halo, rowBytes), r.Unreachable())
 		if err == nil {
-			err = comm.CheckRoom(len(g.session.Near()) * (g.hi - g.lo + 2*halo) * rowBytes)
+			sharers := len(g.session.Near())
+			err = comm.CheckRoom(sharers * min((g.hi-g.lo+2*halo)*rowBytes, math.MaxInt/sharers))
 		}
 		_, err = r.Agree(nil, err, nil)
 		return err

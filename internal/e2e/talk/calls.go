@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/golaunch/golaunch/runtime"
@@ -35,6 +36,9 @@ var (
 		}
 		return 0, fmt.Errorf("opening %s: %w", how, fs.ErrNotExist)
 	})
+	passOn = runtime.Register("passOn", func(ctx context.Context, l *runtime.Locale, how string) (int, error) {
+		return misbehave.On(ctx, l, 0, how)
+	})
 	// awaitCancel tells the caller when it has started, and when it has been cancelled.
 	awaitCancel = runtime.Register("awaitCancel", func(called context.Context, l *runtime.Locale, caller int) (nothing, error) {
 		check(runtime.Send(ctx, l, caller, 0, []bool{false}))
@@ -52,6 +56,7 @@ func init() {
 		return append(path, l.ID), err
 	})
 	cases["calls"] = calls
+	cases["orphans"] = orphans
 	cases["call-failures"] = callFailures
 }
 
@@ -90,6 +95,7 @@ func callFailures() {
 	err := errorOf(misbehave.On(ctx, l, next(), "a file"))
 	expectError(err, where, "opening a file")
 	expect(errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist), "errors.Is is wrong about %v", err)
+	expect(errors.Is(errorOf(passOn.On(ctx, l, next(), "a file")), fs.ErrNotExist), "a sentinel is lost on the second hop")
 	expectError(errorOf(misbehave.On(ctx, l, next(), "nil")), where, "nil pointer", "calls.go")
 	expectError(errorOf(misbehave.On(ctx, l, next(), "exit")), where, "without returning")
 	expectError(errorOf(misbehave.OnAll(ctx, l, "all")), "opening all")
@@ -117,6 +123,44 @@ func callFailures() {
 			check(l.Barrier(ctx))
 		}
 	}
+}
+
+var (
+	stuckCalls atomic.Int64
+	unstick    = make(chan nothing)
+	stuck      = runtime.Register("stuck", func(context.Context, *runtime.Locale, nothing) (nothing, error) {
+		stuckCalls.Add(1)
+		return <-unstick, nil
+	})
+)
+
+// orphans checks that calls which ignore their cancellation cannot pile up.
+func orphans() {
+	const most = 4096
+	if l.ID == last() {
+		go func() {
+			for stuckCalls.Load() < most {
+				time.Sleep(time.Millisecond)
+			}
+			check(runtime.Send(ctx, l, 0, 0, []int{}))
+			must(runtime.Recv(ctx, l, 0, 1, []int{}))
+			close(unstick)
+		}()
+	}
+	if l.ID != 0 {
+		return
+	}
+	impatient, cancel := context.WithCancel(ctx)
+	var callers sync.WaitGroup
+	for range most {
+		callers.Go(func() { expectError(errorOf(stuck.On(impatient, l, last(), nothing{})), "canceled") })
+	}
+	must(runtime.Recv(ctx, l, last(), 0, []int{}))
+	cancel()
+	callers.Wait()
+	expectError(errorOf(greet.On(briefly(), l, last(), "")), "canceled")
+	check(runtime.Send(ctx, l, last(), 1, []int{}))
+	must(greet.On(ctx, l, last(), ""))
 }
 
 // programs run under Main.

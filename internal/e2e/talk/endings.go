@@ -31,8 +31,14 @@ func init() {
 	endings["killed"] = killed
 	endings["absent"] = absent
 	endings["closing"] = closing
+	endings["frozen"] = frozen
 	endings["computing"] = computing
 	endings["no-ucx"] = withoutUCX
+	endings["reopen"] = func() {
+		check(l.Close())
+		l = must(runtime.Init())
+		values()
+	}
 }
 
 // expectGone checks that all that needs the last locale names it.
@@ -90,6 +96,28 @@ func closing() {
 		must(runtime.Recv(ctx, l, last(), 1, got))
 		expect(slices.Equal(got, sent), "the message changed")
 	}
+}
+
+// frozen stops the last locale halfway through a long message. The sender must
+// still get its buffer back when its context ends, and the message must not
+// suffer from what it then does with it. All locales are on one machine.
+func frozen() {
+	pids := must(runtime.AllGather(ctx, l, os.Getpid()))
+	want, got := slices.Repeat([]int{1, 2, 3}, 1<<21), make([]int, 3<<21)
+	switch l.ID {
+	case 0:
+		must(greet.On(ctx, l, last(), "")) // the link is open
+		check(syscall.Kill(pids[last()], syscall.SIGSTOP))
+		copy(got, want)
+		check(runtime.Send(briefly(), l, last(), 0, got))
+		clear(got)
+		expect(errors.Is(errorOf(greet.On(briefly(), l, last(), "")), context.Canceled), "On ignores its context")
+		check(syscall.Kill(pids[last()], syscall.SIGCONT))
+	case last():
+		must(runtime.Recv(ctx, l, 0, 0, got))
+		expect(slices.Equal(got, want), "the message changed")
+	}
+	check(l.Barrier(ctx))
 }
 
 // computing has the others compute, on one thread, until locale 0 lets them go.

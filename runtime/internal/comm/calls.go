@@ -81,7 +81,11 @@ func encodeError(err error) []byte {
 	for errors.Unwrap(cause) != nil {
 		cause = errors.Unwrap(cause)
 	}
-	return append(appendField(nil, cause.Error()), err.Error()...)
+	innermost := cause.Error()
+	if passedOn, ok := errors.AsType[*remoteError](cause); ok {
+		innermost = passedOn.cause
+	}
+	return append(appendField(nil, innermost), err.Error()...)
 }
 
 func decodeError(encoded []byte) error {

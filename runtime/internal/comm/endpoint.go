@@ -89,6 +89,10 @@ func (p *peer) absence() error {
 func (e *endpoint) Lost(id int, cause error) {
 	p := e.peer(id)
 	e.depart(p, fmt.Errorf("locale %d has gone: %w", id, cause))
+	if p.arriving.active {
+		p.arriving = arrival{}
+		e.arrivals--
+	}
 	if p.bye == nil {
 		p.bye = new(operation)
 	}

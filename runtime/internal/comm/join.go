@@ -19,12 +19,13 @@ import (
 type card struct {
 	node   []byte // the same for locales that can share memory
 	secret []byte // locale 0's is the job's
+	early  []byte // not empty if it joins during Init
 	// Each address is empty if its network did not start, and trouble says why.
 	shmAddress, ucxAddress, trouble []byte
 }
 
 func (c *card) fields() []*[]byte {
-	return []*[]byte{&c.node, &c.secret, &c.shmAddress, &c.ucxAddress, &c.trouble}
+	return []*[]byte{&c.node, &c.secret, &c.early, &c.shmAddress, &c.ucxAddress, &c.trouble}
 }
 
 func (c *card) encode() (encoded []byte) {
@@ -65,6 +66,9 @@ func (s *Session) join() (err error) {
 			network.Close()
 		}
 	}
+	if err == nil && slices.Contains(s.endpoint.networks, between) && !slices.ContainsFunc(cards, func(c card) bool { return len(c.early) > 0 }) {
+		return s.probe()
+	}
 	return err
 }
 
@@ -73,6 +77,9 @@ func (s *Session) listen() (own card, between fabric.Network) {
 	var secret fabric.Secret
 	_, _ = rand.Read(secret[:]) // it never fails
 	own.secret = secret[:]
+	if s.joinsEarly {
+		own.early = []byte{1}
+	}
 
 	place := s.Node + "\x00" + shm.Scope()
 	memory, trouble := shm.Listen()

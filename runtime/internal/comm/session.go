@@ -45,12 +45,13 @@ type Session struct {
 	Config
 	endpoint *endpoint
 
-	joinOnce  sync.Once
-	announced chan struct{} // closed once the others can join without this locale
-	joined    chan struct{} // closed once the fields below are set
-	ready     atomic.Bool   // joined, and not closed
-	closed    chan struct{}
-	impatient atomic.Bool // a caller has given up on the launcher
+	joinsEarly bool
+	joinOnce   sync.Once
+	announced  chan struct{} // closed once the others can join without this locale
+	joined     chan struct{} // closed once the fields below are set
+	ready      atomic.Bool   // joined, and not closed
+	closed     chan struct{}
+	impatient  atomic.Bool // a caller has given up on the launcher
 
 	joinErr     error
 	launcher    *launcherPath // nil in a job of one
@@ -77,7 +78,7 @@ func New(config Config, owner Locale) Membership {
 // at any time. It waits for the launcher but not for other locales. Any other
 // program leaves the launcher alone until its first collective.
 func (s *Session) Start() {
-	if s.Locales > 1 && linked.HasMessages() {
+	if s.joinsEarly = s.Locales > 1 && linked.HasMessages(); s.joinsEarly {
 		s.beginJoin()
 		awaitBriefly(s.announced)
 	}

@@ -33,6 +33,7 @@ var (
 		"UCX_MEM_EVENTS": "no",
 
 		"UCX_TCP_RX_SEG_SIZE": "512k", // for maxLoan
+		"UCX_TCP_CONN_NB":     "y",    // or a silent node would hold up every call
 		"UCX_LOG_FILE":        "stderr",
 		// Shared memory is ours to do, and the GPU transports would start the driver.
 		"UCX_MODULES":              "^cuda,rocm",
