@@ -3,8 +3,6 @@
 package pmi
 
 import (
-	"sync"
-
 	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/bootstrap"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
@@ -12,18 +10,25 @@ import (
 
 // Service is what the sessions of one node share.
 type Service struct {
-	job      *wire.JobMap
-	node     *bootstrap.Node
-	firstUse func()
-	mapping  *string // made when first asked for
+	job     *wire.JobMap
+	node    *bootstrap.Node
+	host    Host
+	mapping *string // made when first asked for
 
 	attributes nodeAttributes
 }
 
-// NewService returns the service of a node. It calls firstUse before it first
-// answers a library.
-func NewService(job *wire.JobMap, node *bootstrap.Node, firstUse func()) *Service {
-	return &Service{job: job, node: node, firstUse: sync.OnceFunc(firstUse), attributes: nodeAttributes{running: node.LocalSize()}}
+// Host is what a service needs of its node. Each function may be called many times.
+type Host struct {
+	// Greeted is called before a library gets its first answer.
+	Greeted func()
+	// TopologyFile returns the path of the node's description for hwloc, or "".
+	TopologyFile func() string
+}
+
+// NewService returns the service of a node.
+func NewService(job *wire.JobMap, node *bootstrap.Node, host Host) *Service {
+	return &Service{job: job, node: node, host: host, attributes: nodeAttributes{running: node.LocalSize()}}
 }
 
 // Exit notes that a locale has exited.
@@ -88,12 +93,19 @@ func (s *Session) Feed(data []byte) error {
 	return nil
 }
 
+// topologyKey is where MPICH 5 looks for the file that Hydra would give it.
+const topologyKey = "PMI_hwloc_xmlfile"
+
 func (s *Service) get(key string) (value string, found bool) {
-	if key != mappingKey {
-		return s.node.Get(key)
+	switch key {
+	case mappingKey:
+		if s.mapping == nil {
+			s.mapping = new(processMapping(s.job))
+		}
+		return *s.mapping, true
+	case topologyKey:
+		path := s.host.TopologyFile()
+		return path, path != ""
 	}
-	if s.mapping == nil {
-		s.mapping = new(processMapping(s.job))
-	}
-	return *s.mapping, true
+	return s.node.Get(key)
 }

@@ -28,8 +28,8 @@ func (p *transcript) take() string {
 // newTestSession returns the session of locale 9 of 10, which runs program 1.
 func newTestSession() (*Session, *transcript) {
 	job := &wire.JobMap{Name: "job", Rounds: wire.Rounds([]int{0, 0, 0, 0, 1, 1, 1, 1, 2, 2})}
-	peer := new(transcript)
-	return NewService(job, bootstrap.NewNode(10, []int{8, 9}, func(...wire.Message) {}), func() {}).NewSession(9, 1, peer), peer
+	peer, host := new(transcript), Host{Greeted: func() {}, TopologyFile: func() string { return "" }}
+	return NewService(job, bootstrap.NewNode(10, []int{8, 9}, func(...wire.Message) {}), host).NewSession(9, 1, peer), peer
 }
 
 const spawnBlock = "mcmd=spawn\nnprocs=1\nexecname=a b\ntotspawns=2\nspawnssofar=%\n\nendcmd\n"

@@ -79,7 +79,7 @@ func (s *Session) greet(request contract.PMIMessage) {
 	}
 	if rc == "0" && request["client"] != "golaunch" { // the Go runtime need not finalize
 		s.unfinalized = true
-		s.firstUse()
+		s.host.Greeted()
 	}
 	s.peer.Reply([]byte(contract.FormatPMI("response_to_init", "pmi_version", version, "pmi_subversion", subversion, "rc", rc)))
 }

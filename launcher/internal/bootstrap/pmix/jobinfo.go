@@ -8,6 +8,7 @@ import (
 
 	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/bootstrap"
+	"github.com/golaunch/golaunch/launcher/internal/bootstrap/hwloc"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/topology"
@@ -56,7 +57,7 @@ func (s *Service) jobEntries(dir string, machine *topology.Node) packed {
 	if slices.ContainsFunc(s.host.Locales, isOversubscribed) {
 		info = info.trueEntry("pmix.ndosub") // so that ranks yield while they wait
 	}
-	if xml := hwlocXML(machine); xml != "" {
+	if xml := hwloc.XML(machine); xml != "" {
 		info = info.textEntry("pmix.hwlocxml2", xml)
 	}
 	return info

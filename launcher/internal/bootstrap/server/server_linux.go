@@ -65,11 +65,7 @@ func Start(config Config) (*Server, error) {
 		byLocale: map[int][]*connection{}, heldAborts: map[int]*abort{},
 	}
 	s.node = bootstrap.NewNode(config.Job.Size(), s.ids, config.Send)
-	s.pmi = pmi.NewService(config.Job, s.node, func() {
-		for _, path := range pmi.MPICHSegments(config.Job.Name, config.Node) {
-			config.RemoveLater(path)
-		}
-	})
+	s.pmi = pmi.NewService(config.Job, s.node, pmi.Host{Greeted: sync.OnceFunc(s.registerSegments), TopologyFile: sync.OnceValue(s.writeTopology)})
 	if err := s.listen(); err != nil {
 		set.Close()
 		return nil, fmt.Errorf("cannot open a PMIx port on 127.0.0.1: %w; --pmi none runs without one", err)

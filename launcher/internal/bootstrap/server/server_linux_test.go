@@ -30,7 +30,9 @@ func startTestServer(t *testing.T, locales int) testServer {
 		RemoveLater: func(string) {},
 		Spawned:     spawned,
 		TempDir:     func() (string, error) { return t.TempDir(), nil },
-		Topology:    func() (*topology.Node, error) { return &topology.Node{}, nil },
+		Topology: func() (*topology.Node, error) {
+			return &topology.Node{Cores: []topology.Core{{CPUs: topology.NewCPUSet(0)}, {CPUs: topology.NewCPUSet(1)}}}, nil
+		},
 		Send: func(messages ...wire.Message) {
 			if failure, ok := messages[0].(*wire.Failure); ok {
 				failures <- failure
@@ -94,6 +96,20 @@ func TestRepliesWaitForASlowReaderButNotWithoutBound(t *testing.T) {
 	_, _ = locale.WriteString(strings.Repeat(request, 600_000))
 	if s.Exited(0, 0); len(s.failures) != 1 || !strings.Contains((<-s.failures).Text, "does not read") {
 		t.Error("a locale that never reads was not named")
+	}
+}
+
+func TestOnlyLocalesThatSpanTheNodeAreGivenItsTopology(t *testing.T) {
+	for cpus, want := range map[string]bool{"0-1": true, "0": false} {
+		s := startTestServer(t, 1)
+		s.config.Locales[0].CPUs = cpus
+		locale := s.open(t, 0)
+		_, _ = locale.WriteString("cmd=get key=PMI_hwloc_xmlfile\n")
+		line, _ := bufio.NewReader(locale).ReadString('\n')
+		xml, _ := os.ReadFile(strings.TrimSpace(strings.TrimPrefix(line, "cmd=get_result rc=0 value=")))
+		if strings.Contains(string(xml), "<topology") != want {
+			t.Errorf("on CPUs %s, the answer is %q", cpus, line)
+		}
 	}
 }
 

@@ -1,4 +1,6 @@
-package pmix
+// Package hwloc describes a node to an MPI library, which spares each rank from
+// reading all of sysfs, as some do twice.
+package hwloc
 
 import (
 	"cmp"
@@ -9,17 +11,16 @@ import (
 	"github.com/golaunch/golaunch/topology"
 )
 
-// hwlocXML describes a node in hwloc's format 2, which spares each Open MPI rank
-// from reading all of sysfs, twice. It returns "" where ranks should look for
-// themselves: a rank chooses among fast NICs by details that a Node lacks, and
+// XML describes a node in hwloc's format 2. It returns "" where ranks should look
+// for themselves: a rank chooses among fast NICs by details that a Node lacks, and
 // hwloc needs every level to nest.
-func hwlocXML(node *topology.Node) string {
+func XML(node *topology.Node) string {
 	isFast := func(nic topology.NIC) bool { return nic.Class == topology.Fabric || nic.Class == topology.RDMA }
 	lacksDomain := func(core topology.Core) bool { return core.NUMA == topology.Unknown }
 	if len(node.Cores) == 0 || slices.ContainsFunc(node.NICs, isFast) || slices.ContainsFunc(node.Cores, lacksDomain) {
 		return ""
 	}
-	objects := hwlocObjects(node)
+	objects := objectsOf(node)
 	for _, object := range objects[1:] {
 		if !objects[0].insert(object) {
 			return ""
@@ -31,25 +32,25 @@ func hwlocXML(node *topology.Node) string {
 	return text.String() + "</topology>\n"
 }
 
-type hwlocObject struct {
+type element struct {
 	kind     string
 	index    int
 	cpus     topology.CPUSet
 	domains  topology.CPUSet // NUMA numbers
-	children []*hwlocObject
+	children []*element
 }
 
-// hwlocObjects lists the machine and its parts, each after all that may hold it.
-func hwlocObjects(node *topology.Node) (objects []*hwlocObject) {
+// objectsOf lists the machine and its parts, each after all that may hold it.
+func objectsOf(node *topology.Node) (objects []*element) {
 	for _, level := range []string{"Machine", "Package", "Group", "L3Cache", "Core"} {
-		byIndex := map[int]*hwlocObject{}
+		byIndex := map[int]*element{}
 		for i, core := range node.Cores {
 			index := map[string]int{"Package": core.Socket, "Group": core.NUMA, "L3Cache": core.LLC, "Core": i}[level]
 			if index == topology.Unknown {
 				continue
 			}
 			if byIndex[index] == nil {
-				byIndex[index] = &hwlocObject{kind: level, index: index}
+				byIndex[index] = &element{kind: level, index: index}
 				objects = append(objects, byIndex[index])
 			}
 			object := byIndex[index]
@@ -58,15 +59,15 @@ func hwlocObjects(node *topology.Node) (objects []*hwlocObject) {
 	}
 	for _, core := range node.Cores {
 		for cpu := range core.CPUs.All() {
-			objects = append(objects, &hwlocObject{kind: "PU", index: cpu, cpus: topology.NewCPUSet(cpu), domains: topology.NewCPUSet(core.NUMA)})
+			objects = append(objects, &element{kind: "PU", index: cpu, cpus: topology.NewCPUSet(cpu), domains: topology.NewCPUSet(core.NUMA)})
 		}
 	}
-	slices.SortStableFunc(objects, func(a, b *hwlocObject) int { return cmp.Compare(b.cpus.Len(), a.cpus.Len()) })
+	slices.SortStableFunc(objects, func(a, b *element) int { return cmp.Compare(b.cpus.Len(), a.cpus.Len()) })
 	return objects
 }
 
 // insert fails if the part straddles one that is there.
-func (o *hwlocObject) insert(part *hwlocObject) (nests bool) {
+func (o *element) insert(part *element) (nests bool) {
 	for _, child := range o.children {
 		if !part.cpus.Intersect(child.cpus).IsEmpty() {
 			return part.cpus.SubsetOf(child.cpus) && child.insert(part)
@@ -76,8 +77,8 @@ func (o *hwlocObject) insert(part *hwlocObject) (nests bool) {
 	return true
 }
 
-func (o *hwlocObject) write(text *strings.Builder) {
-	cpus, domains := hwlocMask(o.cpus), hwlocMask(o.domains)
+func (o *element) write(text *strings.Builder) {
+	cpus, domains := mask(o.cpus), mask(o.domains)
 	common := fmt.Sprintf(`os_index="%d" cpuset=%[2]q complete_cpuset=%[2]q nodeset=%[3]q complete_nodeset=%[3]q`, o.index, cpus, domains)
 	fmt.Fprintf(text, "<object type=%q %s", o.kind, common)
 	switch o.kind {
@@ -90,15 +91,15 @@ func (o *hwlocObject) write(text *strings.Builder) {
 	default:
 		text.WriteString(">\n")
 	}
-	slices.SortFunc(o.children, func(a, b *hwlocObject) int { return cmp.Compare(a.cpus.First(), b.cpus.First()) })
+	slices.SortFunc(o.children, func(a, b *element) int { return cmp.Compare(a.cpus.First(), b.cpus.First()) })
 	for _, child := range o.children {
 		child.write(text)
 	}
 	text.WriteString("</object>\n")
 }
 
-// hwlocMask writes a set as words of 32 bits, the highest first.
-func hwlocMask(set topology.CPUSet) string {
+// mask writes a set as words of 32 bits, the highest first.
+func mask(set topology.CPUSet) string {
 	var words []uint32
 	for bit := range set.All() {
 		words = append(words, make([]uint32, bit/32+1-len(words))...)

@@ -1,4 +1,4 @@
-package pmix
+package hwloc
 
 import (
 	"os"
@@ -31,7 +31,7 @@ func TestHwlocReadsTheNodeThatItIsGiven(t *testing.T) {
 	} {
 		node, dir := load(t, shape), t.TempDir()
 		ours, theirs := filepath.Join(dir, "ours.xml"), filepath.Join(dir, "theirs.xml")
-		if err := os.WriteFile(ours, []byte(hwlocXML(node)), 0o600); err != nil {
+		if err := os.WriteFile(ours, []byte(XML(node)), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		lstopo := exec.Command("lstopo-no-graphics", "--input", ours, theirs)
@@ -52,7 +52,7 @@ func TestRanksLookForThemselvesWhereANodeSaysTooLittle(t *testing.T) {
 		"a cache that straddles": func(n *topology.Node) { n.Cores[2].LLC, n.Cores[3].LLC = 9, 9 },
 	} {
 		node := load(t, "package:2 numa:1 l3:1 core:3 pu:1")
-		if change(node); hwlocXML(node) != "" {
+		if change(node); XML(node) != "" {
 			t.Errorf("a node with %s was described", name)
 		}
 	}
