@@ -31,8 +31,8 @@ func MPI(args []string) int {
 	sizes := s.flags.IntSlice("locales", []int{8, 32}, "job sizes")
 	compilers := s.flags.StringSlice("mpicc", []string{"mpicc"}, "each MPI's compiler; its mpirun is found by the same name")
 	return s.main(args, func() []int { return *sizes }, func(contenders []contender) (problem error) {
-		if contenders[0].name != ours || len(s.only) > 0 || s.hosts != "" {
-			return errors.New("it compares golaunch with each MPI's own mpirun on this machine; drop --only and --hosts")
+		if contenders[0].name != ours || len(s.only) > 0 || s.hosts != "" || s.other != "" {
+			return errors.New("it compares golaunch with each MPI's own mpirun on this machine; drop --only, --other and --hosts")
 		}
 		dir, err := os.MkdirTemp("", "golaunch-bench")
 		if err != nil {
