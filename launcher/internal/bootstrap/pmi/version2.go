@@ -16,6 +16,9 @@ const (
 	maxFrame    = 64 << 10
 )
 
+// threadKey tags a request of a threaded client, and its answer.
+const threadKey = "thrid" //nolint:misspell // the protocol's own word
+
 func startsFrame(first byte) bool { return first == ' ' || first >= '0' && first <= '9' }
 
 // serveFrame answers the PMI-2 request that data starts with, and returns its
@@ -158,8 +161,8 @@ func (s *Session) decline(request frame, reason string) {
 
 func (s *Session) sendFrame(request frame, fields []string) {
 	head := []string{"cmd", request["cmd"] + "-response"}
-	if thread, ok := request["thrid"]; ok {
-		head = append(head, "thrid", thread)
+	if thread, ok := request[threadKey]; ok {
+		head = append(head, threadKey, thread)
 	}
 	fields = append(head, fields...)
 	var body strings.Builder

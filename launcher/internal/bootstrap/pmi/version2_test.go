@@ -17,7 +17,7 @@ func exchange(request, response string) [2]string {
 var dialogue2 = [][2]string{
 	{greeting2, "cmd=response_to_init pmi_version=2 pmi_subversion=0 rc=0\n"},
 	exchange("cmd=fullinit;pmirank=9;", "cmd=fullinit-response;pmi-version=2;pmi-subversion=0;rank=9;size=10;appnum=1;debugged=FALSE;pmiverbose=FALSE;rc=0;"),
-	exchange("cmd=job-getid;thrid=0x1;", "cmd=job-getid-response;thrid=0x1;jobid=job;rc=0;"),
+	exchange("cmd=job-getid;"+threadKey+"=0x1;", "cmd=job-getid-response;"+threadKey+"=0x1;jobid=job;rc=0;"),
 	exchange("cmd=kvs-get;key=k;", "cmd=kvs-get-response;found=FALSE;rc=0;"),
 	exchange("cmd=kvs-put;key=k;value=;;a=b;;;", "cmd=kvs-put-response;rc=0;"),
 	exchange("cmd=kvs-get;key=k;", "cmd=kvs-get-response;found=TRUE;value=;;a=b;;;rc=0;"),

@@ -65,17 +65,18 @@ func option(key string, t dataType) packed { return packed{}.text(key).uint32(0)
 
 func rankOfJob(rank int) packed { return packed{}.proc("job", rank) }
 
-func connect(s *Service, rank int) (*Session, *testPeer) {
+// connect greets as rank 0.
+func connect(s *Service) (*Session, *testPeer) {
 	peer := &testPeer{locale: wire.NoLocale}
 	session := s.NewSession(peer)
-	_ = session.Feed(handshake(0, "job", rank))
+	_ = session.Feed(handshake(0, "job", 0))
 	peer.replies.Reset()
 	return session, peer
 }
 
 func TestOnlyTheNodesOwnRanksAreAdmitted(t *testing.T) {
 	s, _ := newTestService()
-	_, first := connect(s, 0)
+	_, first := connect(s)
 	for name, hello := range map[string][]byte{
 		"another namespace":   handshake(0, "other", 1),
 		"another node's rank": handshake(0, "job", 2),
@@ -92,7 +93,7 @@ func TestOnlyTheNodesOwnRanksAreAdmitted(t *testing.T) {
 		}
 	}
 	first.closed = true
-	if _, second := connect(s, 0); first.locale != 0 || second.locale != 0 {
+	if _, second := connect(s); first.locale != 0 || second.locale != 0 {
 		t.Error("a rank's next program was turned away")
 	}
 }
@@ -123,7 +124,7 @@ var answered = []struct {
 
 func TestPromptAnswers(t *testing.T) {
 	s, removed := newTestService()
-	session, peer := connect(s, 0)
+	session, peer := connect(s)
 	for _, c := range answered {
 		if !s.Unfinalized(0) {
 			t.Error("finalized before", c.name)
@@ -152,7 +153,7 @@ func TestEveryLengthIsBounded(t *testing.T) {
 		"1024 directives":   request(commandFence, packed{}.array().array(slices.Repeat([]packed{option("k", typeUndefined)}, 2000)...)),
 	} {
 		s, _ := newTestService()
-		session, _ := connect(s, 0)
+		session, _ := connect(s)
 		if err := session.Feed(input); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, not %q", err, want)
 		}
@@ -162,7 +163,7 @@ func TestEveryLengthIsBounded(t *testing.T) {
 func TestAFolderThatCannotBeMadeIsNamed(t *testing.T) {
 	s, _ := newTestService()
 	s.host.TempDir = func() (string, error) { return "", errors.New("/tmp is full") }
-	session, peer := connect(s, 0)
+	session, peer := connect(s)
 	if _ = session.Feed(request(commandJobInfo, nil)); len(peer.failures) != 1 || !strings.Contains(peer.failures[0], "/tmp is full") {
 		t.Error(peer.failures)
 	}
@@ -204,7 +205,7 @@ func FuzzFeed(f *testing.F) {
 			peer := new(testPeer)
 			session := s.NewSession(peer)
 			if greeted {
-				session, peer = connect(s, 0)
+				session, peer = connect(s)
 			}
 			for piece := range slices.Chunk(data, pieceSize) {
 				if session.Feed(piece) != nil {

@@ -86,7 +86,8 @@ func (s *Server) accept() {
 	if len(strangers) >= len(s.ids)+spareStrangers {
 		strangers[0].hangUp()
 	}
-	s.listener.strangers = append(strangers, c)
+	strangers = append(strangers, c)
+	s.listener.strangers = strangers
 }
 
 // failPMIx ends the job, since a rank that is turned away may run on alone.
