@@ -124,15 +124,30 @@ func limit() {
 	receiver.Wait()
 }
 
+// countdown ends after it has been asked a number of times. A timer would hardly
+// ever fire in the middle of a message.
+type countdown struct {
+	context.Context
+	cancel func()
+	left   int
+}
+
+func (c *countdown) Err() error {
+	if c.left--; c.left < 0 {
+		c.cancel()
+	}
+	return c.Context.Err()
+}
+
 // interrupted cancels sends and receives at random points of long messages. Each
 // that was reported sent must arrive once, whole and in order.
 func interrupted() {
 	const count, length = 12, 1 << 18
 	impatiently := func(random *rand.Rand, attempt func(context.Context) error) {
-		for patience := 20 * time.Microsecond; ; patience += patience / 4 {
-			brief, cancel := context.WithTimeout(ctx, time.Duration(random.Int64N(int64(patience))))
-			err := attempt(brief)
-			if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+		for patience := 3; ; patience++ {
+			brief, cancel := context.WithCancel(ctx)
+			err := attempt(&countdown{brief, cancel, random.IntN(patience)})
+			if cancel(); !errors.Is(err, context.Canceled) {
 				check(err)
 				return
 			}

@@ -45,10 +45,14 @@ func TestANetworkDropsWhatLacksTheSecret(t *testing.T) {
 				networks = append(networks, network)
 			}
 			until := func(done func() bool) {
-				for deadline := time.Now().Add(time.Minute); !done(); {
+				for deadline := time.Now().Add(time.Minute); ; {
+					isDone := done()
 					for _, network := range networks {
 						network.Check()
 						network.Poll()
+					}
+					if isDone {
+						return
 					}
 					if time.Now().After(deadline) {
 						t.Fatal("the networks make no progress")
