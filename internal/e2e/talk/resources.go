@@ -100,7 +100,7 @@ func neighbours() {
 	check(l.Barrier(ctx))
 	maps := string(must(os.ReadFile("/proc/self/maps")))
 	rings := strings.Count(maps, "memfd:golaunch")
-	expect(l.ID == 0 || rings <= 2*3, "there are %d rings for 3 peers", rings)
+	expect(l.ID == 0 || rings <= 2*3+1, "there are %d segments for 3 peers and a board", rings)
 	expect(!strings.Contains(maps, "libucp"), "UCX is loaded on one node")
 	fmt.Fprintf(os.Stderr, "locale %d: %d rings, %d kB\n", l.ID, rings, residentKilobytes())
 	check(l.Barrier(ctx))
