@@ -88,7 +88,8 @@ func testIntelMPI(t *testing.T) {
 		expectOneJob(t, b.withVariables(intel...), program)
 		expectOneJob(t, b.withVariables(overPMI2...), program)
 		expectAbort(t, b.withVariables(intel...), program)
-		expectAbort(t, b.withVariables(overPMI2...), program)
+		// Over PMI-2, Intel MPI gives the code only in words, and exits with 1.
+		expectFailure(b.withVariables(overPMI2...).newJob(t).launch("-q", "-nl", "3", program, "abort", "17"), 1, "locale 2", "17)")
 	})
 	// Intel MPI believes Slurm's variables, which here describe other tasks.
 	t.Run("tasks of its own", func(t *testing.T) {
