@@ -11,7 +11,7 @@ import (
 )
 
 // endpoint is this locale's end of all its links. It is a state machine under
-// one lock, which whoever waits drives by polling; see progress.go.
+// one lock, which whoever waits drives by polling; see progress.go and watcher.go.
 type endpoint struct {
 	id       int
 	owner    Locale

@@ -42,11 +42,12 @@ func decodeCard(encoded []byte) (c card) {
 	return c
 }
 
-// join takes one barrier, so a locale that has entered it holds nobody up.
+// join takes one barrier if it is early, so that a locale that has entered it may
+// exit and holds nobody up.
 func (s *Session) join() (err error) {
 	announce := sync.OnceFunc(func() { close(s.announced) })
 	defer announce()
-	self := fabric.Member{ID: s.ID, Locales: s.Locales}
+	self := fabric.Member{ID: s.ID}
 	if s.Locales == 1 {
 		s.near, s.tree = []int{0}, newTree(0, []int{0})
 		return s.endpoint.start(self, false)
@@ -66,7 +67,8 @@ func (s *Session) join() (err error) {
 			network.Close()
 		}
 	}
-	if err == nil && slices.Contains(s.endpoint.networks, between) && !slices.ContainsFunc(cards, func(c card) bool { return len(c.early) > 0 }) {
+	anyIsEarly := slices.ContainsFunc(cards, func(c card) bool { return len(c.early) > 0 })
+	if err == nil && slices.Contains(s.endpoint.networks, between) && !anyIsEarly {
 		return s.probe()
 	}
 	return err

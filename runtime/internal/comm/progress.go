@@ -32,7 +32,7 @@ type progress struct {
 	crowded   bool          // other locales need this CPU
 	patience  time.Duration // how long to poll
 
-	sleepers int  // waiters that do not
+	sleepers int  // waiters that have stopped polling
 	arrivals int  // messages that have partly come
 	readied  bool // a poll has made a goroutine runnable
 
@@ -155,12 +155,15 @@ type idleness struct {
 	yielded time.Duration // how long it had waited when other goroutines last had a turn
 }
 
-var started = time.Now()
+var clockZero = time.Now()
+
+// clock reads only the monotonic time, at half the cost of time.Now.
+func clock() time.Duration { return time.Since(clockZero) }
 
 // pause comes between two polls, and lets go of the lock. If it is time to sleep
 // instead, it keeps the lock and returns false.
 func (e *endpoint) pause(idle *idleness) bool {
-	now := time.Since(started)
+	now := clock()
 	if idle.since == 0 {
 		idle.since = now
 	}
@@ -196,7 +199,7 @@ func (e *endpoint) sleep(ctx context.Context, op *operation) {
 	if e.mu.Unlock(); !quiet {
 		e.Wake()
 	}
-	fellAsleep := time.Now()
+	fellAsleep := clock()
 	select {
 	case <-op.parked:
 	case <-ctx.Done():
@@ -204,7 +207,7 @@ func (e *endpoint) sleep(ctx context.Context, op *operation) {
 	e.mu.Lock()
 	e.sleepers--
 	op.parked = nil
-	if time.Since(fellAsleep) < longestSpin && !e.crowded {
+	if clock()-fellAsleep < longestSpin && !e.crowded {
 		e.patience = min(2*e.patience, longestSpin)
 	} else {
 		e.patience = spinThenSleep

@@ -27,7 +27,7 @@ func (e *endpoint) watch() {
 func (e *endpoint) pollUntilQuiet() (stopped bool) {
 	var idle idleness
 	for checked := -checkEvery; e.lockUnlessPolled(); {
-		if now := time.Since(started); now-checked >= checkEvery {
+		if now := clock(); now-checked >= checkEvery {
 			checked = now
 			e.check()
 		}
@@ -55,7 +55,7 @@ func (e *endpoint) lockUnlessPolled() bool {
 		if e.mu.TryLock() {
 			return true
 		}
-		now := time.Since(started)
+		now := clock()
 		if began = cmp.Or(began, now); e.oneThread || now-began > spinOnThread {
 			break
 		}

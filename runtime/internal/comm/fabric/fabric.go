@@ -26,8 +26,8 @@ type Secret [16]byte
 
 // Member is a locale's place in its job.
 type Member struct {
-	ID, Locales int
-	Secret      Secret
+	ID     int
+	Secret Secret
 }
 
 // Interest is what a locale that has stopped polling wants to be woken for.
