@@ -12,7 +12,7 @@ WITH_CGO := ./cmd/golaunch-nvml ./cmd/golaunch-bench ./examples/...
 # go-nvml's header marks many functions that it wraps as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-.PHONY: build run test lint cross soak install dist clean
+.PHONY: build run test compat lint cross soak install dist clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BIN)/' ./cmd/golaunch
@@ -24,6 +24,10 @@ run: build
 # The end-to-end tests build the commands, which Go's test cache cannot see.
 test:
 	$(GO) test -count=1 -json ./... | $(GO) run ./internal/testsummary
+
+# Programs of others that are too slow for CI. It needs what .ci/run installs.
+compat:
+	for script in compat/*.sh; do "$$script" || exit; done
 
 lint:
 	$(GO) vet ./...
