@@ -182,7 +182,7 @@ func (j *Job) silenceMeasured(silence time.Duration) {
 	case silence < j.config.HangTimeout:
 		j.do(SetTimer{hangTimer, j.config.HangTimeout - silence})
 	default:
-		j.blameAttempt(exit.Errorf(exit.TimeLimit, "no locale has written anything for %v, the hang timeout; ending the job", j.config.HangTimeout), wire.NoLocale)
+		j.blameAttempt(exit.Errorf(exit.TimeLimit, "no locale has written anything for %v, the hang timeout", j.config.HangTimeout), wire.NoLocale)
 		j.inspectThenEnd()
 	}
 }
