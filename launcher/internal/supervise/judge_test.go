@@ -243,7 +243,7 @@ func (j *judge) seeEffect(effect Effect) {
 
 func (j *judge) check(outcome Outcome) error {
 	if outcome.Code() != j.code || outcome.Attempts != j.attempts {
-		return fmt.Errorf("attempt %d ends with code %d (%v); want attempt %d and code %d", outcome.Attempts, outcome.Code(), outcome.Cause, j.attempts, j.code)
+		return fmt.Errorf("attempt %d ends with code %d; want attempt %d and code %d; its cause: %w", outcome.Attempts, outcome.Code(), j.attempts, j.code, outcome.Cause)
 	}
 	for id, locale := range outcome.Locales {
 		if locale.State == Running || locale.Exit != j.exits[id] || outcome.Cause == nil && locale.State != Exited {

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"errors"
 	"cmp"
 
 	"github.com/golaunch/golaunch/launcher/internal/exit"
@@ -68,11 +69,12 @@ func (j *Job) tick(heard []bool) {
 	if j.phase >= flushing {
 		return
 	}
-	someConnected := j.nodes.counts[awaited] < len(j.nodes.all)
+	// A scheduler starts all agents together, once the job has left its queue.
+	agentsAreDue := j.config.UnderScheduler && j.nodes.counts[awaited] < len(j.nodes.all)
 	for i := range j.nodes.all {
 		n := &j.nodes.all[i]
 		switch {
-		case n.state == lost || n.state == awaited && !(j.config.UnderScheduler && someConnected):
+		case n.state == lost || n.state == awaited && !agentsAreDue:
 		case n.state == awaited:
 			if n.silentTicks++; n.silentTicks == stragglerTimeouts*j.config.SilentTicks {
 				j.fail(exit.Errorf(exit.Broken, "no agent connected from %s; check the node and its network, or raise --node-timeout", j.host(i)))
@@ -99,7 +101,7 @@ func (j *Job) lose(node int, cause *exit.Error) {
 		j.verdict.outputCut = true
 		j.attempt.settle(node, Lost)
 		// Its output is lost with it, which is news unless it is why the job ends.
-		if blamed := j.verdict.cause == error(j.nodes.all[node].fault); j.isEnding() && !blamed && !j.verdict.toldOfLostNode {
+		if blamed := errors.Is(j.verdict.cause, j.nodes.all[node].fault); j.isEnding() && !blamed && !j.verdict.toldOfLostNode {
 			j.note(cause.Text, wire.NoLocale)
 		}
 		j.verdict.toldOfLostNode = true
