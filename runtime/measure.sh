@@ -4,7 +4,7 @@
 # be different machines that share bin/gpu.
 #
 #   runtime/measure.sh build
-#   runtime/measure.sh conformance gpu cpu examples nvtx sweep startup
+#   runtime/measure.sh conformance gpu cpu examples talk nvtx sweep startup
 set -u
 bin=bin/gpu
 status=0
@@ -15,7 +15,9 @@ run() {
 }
 
 step_build() {
-	go build -ldflags=-s -o $bin/ ./cmd/... ./examples/{triad,cholesky,heat} ./runtime/internal/firstkernel &&
+	export CGO_CFLAGS='-O2 -g -Wno-deprecated-declarations' # as in the Makefile
+	CGO_ENABLED=0 go build -ldflags=-s -o $bin/ ./cmd/golaunch &&
+		go build -ldflags=-s -o $bin/ ./cmd/golaunch-{nvml,bench} ./examples/{triad,cholesky,heat} ./runtime/internal/firstkernel &&
 		go test -c -ldflags=-s -o $bin/ ./runtime/{internal/conformance,scheduler,trace} || status=1
 }
 
@@ -42,6 +44,13 @@ step_examples() {
 		GOLAUNCH_DEVICE=gpu run $bin/$example
 		GOLAUNCH_DEVICE=cpu run $bin/$example
 	done
+}
+
+step_talk() {
+	run $bin/golaunch-bench talk --mpi openmpi --only node,many
+	run $bin/golaunch-bench buffers
+	run $bin/golaunch-bench buffers --gpu-share mps
+	GOLAUNCH_DEVICE=gpu run $bin/golaunch -q -nl 4 $bin/heat
 }
 
 # The filter lets a kernel through only if ncu sees a range named trsm around it.
