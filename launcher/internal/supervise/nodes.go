@@ -1,8 +1,8 @@
 package supervise
 
 import (
-	"errors"
 	"cmp"
+	"errors"
 
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
