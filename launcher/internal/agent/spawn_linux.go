@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -10,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/golaunch/golaunch/launcher/internal/environ"
 	"github.com/golaunch/golaunch/launcher/internal/exit"
 	"github.com/golaunch/golaunch/launcher/internal/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
@@ -51,6 +51,7 @@ func (t *attempt) spawnSome(next *atomic.Int64) *wire.Failure {
 		return failure
 	}
 	var bound string
+	editor := environ.NewEditor(t.env)
 	for !t.cancelled.Load() {
 		local := int(next.Add(1)) - 1
 		if local >= len(t.plan.Locales) {
@@ -58,7 +59,7 @@ func (t *attempt) spawnSome(next *atomic.Int64) *wire.Failure {
 		}
 		failure := bind(&t.plan.Locales[local], &bound)
 		if failure == nil {
-			failure = t.spawnOne(local)
+			failure = t.spawnOne(local, editor)
 		}
 		if failure != nil {
 			t.cancelled.Store(true)
@@ -84,28 +85,29 @@ func bind(locale *wire.Locale, bound *string) *exit.Error {
 	return nil
 }
 
-func (t *attempt) spawnOne(local int) *exit.Error {
+func (t *attempt) spawnOne(local int, editor *environ.Editor) *exit.Error {
 	locale, command := &t.plan.Locales[local], t.commands[local]
 	var child childFiles
 	defer child.close()
 	if err := t.connect(local, &child); err != nil {
 		return proc.StartError(command.Path, err)
 	}
-	changes := append(slices.Clip(locale.Env), t.clients.variables(local)...)
+	var room [64]string
+	changes := append(append(room[:0], locale.Env...), t.clients.variables(local)...)
 	if t.pmi != nil {
-		changes = slices.Concat(changes, t.pmi.Env())
+		changes = append(changes, t.pmi.Env()...)
 	}
 	if key := t.plan.FileVariable; key != "" {
 		dir, err := t.ownDir()
 		if err != nil {
 			return exit.Errorf(exit.Broken, "%v", err)
 		}
-		changes = append(slices.Clip(changes), key+"="+dir+"/locale-"+strconv.Itoa(locale.ID)+".json")
+		changes = append(changes, key+"="+dir+"/locale-"+strconv.Itoa(locale.ID)+".json")
 	}
 	// A group of its own keeps a script's `kill 0` to itself. With a terminal, it needs a session.
 	_, interactive := t.watch.Terminal(local)
 	system := &syscall.SysProcAttr{Setpgid: !interactive, Setsid: interactive, Setctty: interactive, Pdeathsig: syscall.SIGKILL}
-	env := t.env.With(changes...)
+	env := editor.With(changes...)
 
 	t.gate.RLock()
 	defer t.gate.RUnlock()

@@ -34,11 +34,17 @@ func (l List) Get(key string) string {
 // With returns a copy with changes made: KEY=VALUE sets, and a bare KEY
 // removes. The last change of a key wins.
 func (l List) With(changes ...string) List {
+	out, _ := l.edit(changes)
+	return out
+}
+
+// edit is With, and also says which changes end the result.
+func (l List) edit(changes []string) (out List, setters []int) {
 	last := make(map[string]int, len(changes))
 	for i, change := range changes {
 		last[Key(change)] = i
 	}
-	out := make(List, 0, len(l)+len(changes))
+	out, setters = make(List, 0, len(l)+len(changes)), make([]int, 0, len(changes))
 	for _, entry := range l {
 		if _, changed := last[Key(entry)]; !changed {
 			out = append(out, entry)
@@ -46,10 +52,10 @@ func (l List) With(changes ...string) List {
 	}
 	for i, change := range changes {
 		if key := Key(change); key != change && last[key] == i {
-			out = append(out, change)
+			out, setters = append(out, change), append(setters, i)
 		}
 	}
-	return out
+	return out, setters
 }
 
 // Where returns the variables whose names match.

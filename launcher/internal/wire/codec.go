@@ -77,3 +77,22 @@ func list[T any](c *codec, items *[]T, item func(*codec, *T)) {
 		item(c, &(*items)[i])
 	}
 }
+
+// textsLike passes a list of texts, but not those that an earlier list has in the
+// same place. Most of a locale's variables are those of the one before.
+func textsLike(c *codec, texts *[]string, earlier []string) {
+	index := 0
+	list(c, texts, func(c *codec, s *string) {
+		hasEarlier := index < len(earlier)
+		repeats := hasEarlier && *s == earlier[index]
+		switch flag(c, &repeats); {
+		case !repeats:
+			text(c, s)
+		case !hasEarlier:
+			c.bad = true
+		case c.reading:
+			*s = earlier[index]
+		}
+		index++
+	})
+}

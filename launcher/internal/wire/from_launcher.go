@@ -76,13 +76,15 @@ func (m *Start) fields(c *codec) kind {
 	m.Job.fields(c)
 	number(c, &m.Node)
 	list(c, &m.Env, text)
+	var previousEnv []string
 	list(c, &m.Locales, func(c *codec, l *Locale) {
 		number(c, &l.ID)
 		number(c, &l.Program)
 		list(c, &l.Under, text)
 		text(c, &l.CPUs)
 		list(c, &l.Memory, number)
-		list(c, &l.Env, text)
+		textsLike(c, &l.Env, previousEnv)
+		previousEnv = l.Env
 		text(c, &l.MPSDevices)
 	})
 	flag(c, &m.Last)

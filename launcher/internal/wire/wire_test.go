@@ -32,6 +32,21 @@ func TestEveryMessageArrivesInOrder(t *testing.T) {
 	}
 }
 
+func TestVariablesThatLocalesShareTravelOnce(t *testing.T) {
+	const shared = "SHARED=by most"
+	sent := &Start{Locales: []Locale{
+		{Env: []string{shared, "ID=0"}}, {Env: []string{shared, "ID=1", "MORE="}}, {Env: []string{shared}}, {Env: []string{"OTHER", "ID=1"}},
+	}}
+	frames := Encode(sent)
+	if times := bytes.Count(frames, []byte(shared)); times != 1 {
+		t.Errorf("it travels %d times", times)
+	}
+	got, err := NewConn(bytes.NewReader(frames), io.Discard).Receive()
+	if err != nil || !cmp.Equal(got, Message(sent), sameMessage) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestAnOversizedFrameIsRefusedUnread(t *testing.T) {
 	_, err := NewConn(strings.NewReader("\x05\xff\xff\xff\xff"), nil).Receive()
 	if err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {

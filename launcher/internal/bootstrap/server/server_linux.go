@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -88,6 +89,8 @@ func localesOn(job *wire.JobMap, node int) (ids []int) {
 	return ids
 }
 
+var pmiSocketName = "descriptor " + strconv.Itoa(contract.PMIFD) + ", its PMI_FD"
+
 // Open returns a locale's end of a new PMI socket, for the caller to close.
 func (s *Server) Open(local int) (fd int, err error) {
 	ends, err := proc.SocketPair()
@@ -104,8 +107,7 @@ func (s *Server) Open(local int) (fd int, err error) {
 	id := s.ids[local]
 	s.sessions[local] = s.pmi.NewSession(id, bootstrap.ProgramOf(s.config.Job, id), c)
 	c.Identify(id)
-	c.codec = s.sessions[local]
-	c.name = fmt.Sprintf("descriptor %d, its PMI_FD", contract.PMIFD)
+	c.name, c.codec = pmiSocketName, s.sessions[local]
 	return ends[1], nil
 }
 
