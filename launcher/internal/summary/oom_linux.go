@@ -15,22 +15,26 @@ import (
 
 // OOMCounter tells a kill by the out-of-memory killer from any other SIGKILL.
 // It goes by the count of such kills in this process's memory cgroup, which
-// the locales share. Where there is none, it tries the kernel's log.
+// the locales share. Where that shows none, it tries the kernel's log.
 type OOMCounter struct {
 	mu       sync.Mutex
 	file     string // with the count, if there is one
 	assigned int    // kills from before the job, or already put down to a locale
 }
 
-// NewOOMCounter reads the count in the background, so that no locale waits for it.
+// countDelay keeps the first reading out of a job's start, and out of short jobs
+// altogether. For a kill that comes sooner, only the kernel's log can tell.
+const countDelay = 10 * time.Millisecond
+
+// NewOOMCounter returns a counter of the kills from about now on.
 func NewOOMCounter() *OOMCounter {
 	c := new(OOMCounter)
-	c.mu.Lock()
-	go func() {
+	time.AfterFunc(countDelay, func() {
+		c.mu.Lock()
 		defer c.mu.Unlock()
 		cgroups, _ := os.ReadFile("/proc/self/cgroup")
 		c.file, c.assigned = findKillCount("/sys/fs/cgroup", string(cgroups))
-	}()
+	})
 	return c
 }
 
@@ -38,12 +42,8 @@ func NewOOMCounter() *OOMCounter {
 func (c *OOMCounter) Killed(pid int, started time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	count, known := readKillCount(c.file)
-	if !known {
+	if count, _ := readKillCount(c.file); count <= c.assigned {
 		return kernelLogNames(pid, started)
-	}
-	if count <= c.assigned {
-		return false
 	}
 	c.assigned++
 	return true
