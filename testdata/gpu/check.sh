@@ -31,7 +31,8 @@ expect "LD_BIND_NOW" "$uuid" "$(LD_BIND_NOW=1 golaunch printenv CUDA_VISIBLE_DEV
 alone=$(mktemp -d)
 cp "$bin/golaunch" "$alone"
 expect "no helper" 3 "$("$alone/golaunch" python3 -c "$use_gpu" 2>"$alone/warnings")"
-expect "no helper warns once" 1 "$(grep -c golaunch-nvml "$alone/warnings")"
+expect "a launch does not miss the helper" "" "$(cat "$alone/warnings")"
+expect "a dry run warns of it once" 1 "$("$alone/golaunch" --dry-run 2>&1 | grep -c golaunch-nvml)"
 rm -r "$alone"
 
 expect "gloo on 4" "sum 10 sum 10 sum 10 sum 10" "$(golaunch -q --torch -nl 4 python3 "$here/allreduce.py" gloo | grep ^sum | xargs)"
