@@ -22,7 +22,7 @@ func AgentEnv() []string {
 }
 
 // Spawners is how many threads fork locales.
-func Spawners() int { return min(runtime.NumCPU(), 4) }
+func Spawners() int { return min(runtime.NumCPU(), 8) }
 
 // ReserveThreads leaves the Go runtime some idle threads before locales start.
 // The runtime dies if it cannot create one, which is just what happens once
@@ -33,8 +33,8 @@ func ReserveThreads(locales int) {
 	if locales < largeJob && processLimit() >= roomyLimit {
 		return
 	}
-	// One for each scheduler slot, and some to block in system calls.
-	threads := min(runtime.GOMAXPROCS(0), 8) + 4
+	// One for each scheduler slot, and some to spawn or block in system calls.
+	threads := min(runtime.GOMAXPROCS(0), 8) + max(Spawners(), 4)
 	var locked, released sync.WaitGroup
 	locked.Add(threads)
 	for range threads {
