@@ -78,7 +78,7 @@ func run(ctx context.Context, locale *runtime.Locale, rounds int) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%d locales on %s: %d steps in %v replayed, %v submitted on one, centre %v, result ok\n",
+	fmt.Printf("-nl %d on %s: %d steps in %v replayed, %v submitted on one locale, centre %v, result ok\n",
 		locale.NumLocales, dev.Info().Name, rounds*stepsPerRound, elapsed, elapsedAlone, cells[side/2*side+side/2])
 	return nil
 }
