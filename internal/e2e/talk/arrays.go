@@ -32,7 +32,7 @@ func arrayFollowsModel(length int) {
 	a, model := must(dist.NewArray[[3]int32](ctx, l, length)), make([][3]int32, length)
 	lo, hi := a.Bounds()
 	expect(hi-lo == length/l.NumLocales || hi-lo == length/l.NumLocales+1, "the block is [%d:%d] of %d", lo, hi, length)
-	expect(must(runtime.AllReduce(ctx, l, hi-lo, runtime.Sum)) == length, "the blocks do not add up")
+	expect(must(runtime.AllReduce(ctx, l, hi-lo, runtime.Sum)) == length && a.Len() == length, "the blocks do not add up")
 	expect(lo == hi || a.Owner(lo) == l.ID && a.Owner(hi-1) == l.ID, "Owner disagrees with Bounds")
 
 	shared, own := rand.New(rand.NewPCG(1, 1)), rand.New(rand.NewPCG(2, uint64(l.ID)))

@@ -133,11 +133,13 @@ func TestAnEndlessFileIsRefused(t *testing.T) {
 }
 
 // expectSafe checks that accepted hosts are plain words that read back the same.
-func expectSafe(t *testing.T, hosts []string) {
-	for _, host := range hosts {
-		if host[0] == '-' || strings.ContainsAny(host, " \t\n;$`'\"[],") {
-			t.Fatalf("accepted %q", host)
+func expectSafe(t *testing.T, list *List) {
+	var hosts []string
+	for _, host := range list.Hosts {
+		if host.Name[0] == '-' || strings.ContainsAny(host.Name, " \t\n;$`'\"[],") {
+			t.Fatalf("accepted %q", host.Name)
 		}
+		hosts = append(hosts, host.Name)
 	}
 	if again, err := Expand(strings.Join(hosts, ",")); err != nil || !slices.Equal(again, hosts) {
 		t.Fatalf("%.10q reads back as %.10q, %v", hosts, again, err)
@@ -152,7 +154,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, list string) {
 		if hosts, err := ParseList(list); err == nil {
-			expectSafe(t, hosts.Names())
+			expectSafe(t, hosts)
 		}
 	})
 }
@@ -163,7 +165,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, file string) {
 		if hosts, err := read(strings.NewReader(file)); err == nil {
-			expectSafe(t, hosts.Names())
+			expectSafe(t, hosts)
 		}
 	})
 }

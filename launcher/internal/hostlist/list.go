@@ -44,15 +44,6 @@ type List struct {
 	Warnings []string
 }
 
-// Names returns the hosts' names.
-func (l *List) Names() []string {
-	names := make([]string, len(l.Hosts))
-	for i, host := range l.Hosts {
-		names[i] = host.Name
-	}
-	return names
-}
-
 // ParseList reads a list such as a:4,n[01-04]. Commas or spaces separate its entries.
 func ParseList(text string) (*List, error) {
 	b := newBuilder()
