@@ -75,7 +75,7 @@ func (a *agent) run() error {
 				a.handle(m)
 			} else {
 				messages = nil
-				a.leave()
+				a.hungUp()
 			}
 		case p := <-a.prepared:
 			a.answer(p)
@@ -222,6 +222,16 @@ func (a *agent) fail(err *exit.Error) {
 	a.link.Send(&wire.Failure{Locale: wire.NoLocale, Code: err.Code, Text: err.Text})
 	a.failed = true
 	a.terminate(wire.Terminate{Grace: a.job.Grace})
+}
+
+// hungUp follows the end of the launcher's messages. The other direction may still
+// work, as under ssh once the keeper is gone, and the locales must not be blamed.
+func (a *agent) hungUp() {
+	if a.attempt != nil && !a.attempt.quiet {
+		a.link.Send(&wire.Failure{Locale: wire.NoLocale, Code: exit.Broken,
+			Text: "the agent's input was closed, so it ended its locales; check the network, and whether golaunch was killed there"})
+	}
+	a.leave()
 }
 
 // leave ends the node's part of a job whose launcher is gone.
