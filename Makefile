@@ -21,9 +21,9 @@ build:
 run: build
 	'$(BIN)/golaunch' -nl $(NL) --label '$(BIN)/hello'
 
-# The end-to-end tests build the commands, which Go's test cache cannot see.
+# The end-to-end tests build the commands, which Go's test cache cannot see, and on two cores outlast its time limit.
 test:
-	$(GO) test -count=1 -json ./... | $(GO) run ./internal/testsummary
+	$(GO) test -count=1 -timeout 30m -json ./... | $(GO) run ./internal/testsummary
 
 # Programs of others that are too slow for CI. It needs what .ci/run installs.
 compat:

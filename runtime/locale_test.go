@@ -13,9 +13,9 @@ import (
 
 func init() {
 	workers["identity"] = func(_ context.Context, l *runtime.Locale) error {
-		fmt.Printf("%d/%d local %d/%d node %d/%d %v %v %q %v %d cpus %s\n", l.ID, l.NumLocales, l.LocalID, l.NumLocal,
+		_, err := fmt.Printf("%d/%d local %d/%d node %d/%d %v %v %q %v %d cpus %s\n", l.ID, l.NumLocales, l.LocalID, l.NumLocal,
 			l.NodeID, l.NumNodes, l.NUMA, l.GPUs, l.NIC, l.Oversubscribed, l.GPUSharers, l.CPUs)
-		return nil
+		return err
 	}
 }
 
