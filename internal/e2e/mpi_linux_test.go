@@ -72,7 +72,11 @@ func TestMPIOnTwoNodes(t *testing.T) {
 	beds := twoNodes(t, newCluster(t))
 	ssh, slurm := beds[0], beds[1]
 	forEachMPI(t, func(t *testing.T, m mpi, program string) {
-		expectOneJob(t, withOwnSharedMemory(t, ssh), program)
+		apart := ssh
+		if m != mpich4 { // over UCX's TCP it can hang in MPI_Finalize, under its own launcher too
+			apart = withOwnSharedMemory(t, ssh)
+		}
+		expectOneJob(t, apart, program)
 		expectOneJob(t, slurm, program)
 		expectAbort(t, slurm, program)
 		expectParts(t, ssh, program)
@@ -82,7 +86,7 @@ func TestMPIOnTwoNodes(t *testing.T) {
 		if m.openMPI { // each rank fetches the others' addresses when it needs them
 			expectOneJob(t, withOwnSharedMemory(t, slurm).withVariables("OMPI_MCA_pmix_base_async_modex=1", "OMPI_MCA_pmix_base_collect_data=0"), program)
 		}
-		expectCyclic(t, withOwnSharedMemory(t, ssh), program)
+		expectCyclic(t, apart, program)
 
 		j := slurm.newJob(t).launch("-q", "-nl", "2", "--pmi", "none", program)
 		j.succeed()
