@@ -67,6 +67,7 @@ func flat() {
 // idle counts how often the threads wake while the locale waits. One that polled
 // would be woken, or preempted, hundreds of times.
 func idle() {
+	const limit = 60
 	switches := func() (count int) {
 		for _, status := range must(filepath.Glob("/proc/self/task/*/status")) {
 			count += statusNumber(status, "voluntary_ctxt_switches") + statusNumber(status, "nonvoluntary_ctxt_switches")
@@ -79,16 +80,20 @@ func idle() {
 	go func() {
 		goruntime.GC()
 		time.Sleep(500 * time.Millisecond)
-		before := switches()
-		time.Sleep(time.Second)
-		count := switches() - before
+		count := limit
+		// One late message or collection can wake Go's own threads that often, but only polling does so every second.
+		for try := 0; try < 4 && count >= limit; try++ {
+			before := switches()
+			time.Sleep(time.Second)
+			count = switches() - before
+		}
 		time.Sleep(500 * time.Millisecond)
 		check(runtime.Send(ctx, l, next(), 0, []int{}))
 		measured <- count
 	}()
 	must(runtime.Recv(ctx, l, previous(), 0, []int{}))
 	count := <-measured
-	expect(count < 60, "the threads were switched %d times", count)
+	expect(count < limit, "the threads were switched %d times", count)
 	check(l.Barrier(ctx))
 }
 
