@@ -21,7 +21,8 @@ build:
 run: build
 	'$(BIN)/golaunch' -nl $(NL) --label '$(BIN)/hello'
 
-# The end-to-end tests build the commands, which Go's test cache cannot see, and on two cores outlast its time limit.
+# The end-to-end tests build the commands, which Go's test cache cannot see.
+# On two cores they take longer than go test's default of ten minutes.
 test:
 	$(GO) test -count=1 -timeout 30m -json ./... | $(GO) run ./internal/testsummary
 

@@ -81,7 +81,7 @@ func idle() {
 		goruntime.GC()
 		time.Sleep(500 * time.Millisecond)
 		count := limit
-		// One late message or collection can wake Go's own threads that often, but only polling does so every second.
+		// An idle locale can have one busy second. One that polls has no quiet second.
 		for try := 0; try < 4 && count >= limit; try++ {
 			before := switches()
 			time.Sleep(time.Second)
