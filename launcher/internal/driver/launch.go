@@ -56,8 +56,9 @@ func (d *Driver) plan(answers []*wire.Ready) {
 }
 
 // The credit of each output stream, which is what the launcher may have to hold
-// of it: in all, and for one node.
-const totalCredit, minCredit, maxCredit = 16 << 20, 16 << 10, 1 << 20
+// of it: in all, and for one node. It is the only room that a late reader can
+// count on, since the pipes on the way are widened only if a flood finds them.
+const totalCredit, minCredit, maxCredit = 16 << 20, 16 << 10, 2 << 20
 
 func (d *Driver) startAttempt(e supervise.Start) {
 	window := min(max(totalCredit/len(d.links), minCredit), maxCredit)
