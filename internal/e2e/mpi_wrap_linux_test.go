@@ -43,6 +43,7 @@ func TestWrap(t *testing.T) {
 	t.Run("srun", func(t *testing.T) {
 		head := newCluster(t)
 		expectWrapped(t, head, "srun -N1 -n2", "--cpu-bind=none", "--cpu-bind=cores")
+		head.untilNodesAreFree(t)
 		got := reports(t, head.newJob(t).command("salloc", "-N2", "--exclusive", "srun", "-n3", "--whole", "--cpu-bind=none", "golaunch", "--wrap", "worker", "brief-report").succeed())
 		if want := "n1:0 n1:1 n2:0"; places(got) != want {
 			t.Errorf("placed at %s, want %s", places(got), want)

@@ -73,7 +73,7 @@ func TestUnevenSlurmJobs(t *testing.T) {
 			if stderr := j.stderr.String(); strings.Contains(stderr, "golaunch") != (c.warning != "") || !strings.Contains(stderr, c.warning) {
 				t.Errorf("stderr is %q; want %q", stderr, c.warning)
 			}
-			j.until("the nodes are idle", func() bool { return head.newJob(t).command("squeue", "-h").succeed() == "" })
+			head.untilNodesAreFree(t)
 		})
 	}
 }

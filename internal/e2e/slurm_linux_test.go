@@ -41,6 +41,14 @@ func (j *job) batch(args ...string) string {
 	return stdout
 }
 
+// untilNodesAreFree waits for Slurm's queue to empty. A job outlasts its srun or
+// salloc for a moment, in which the next one would get other nodes.
+func (b bed) untilNodesAreFree(t testing.TB) {
+	t.Helper()
+	j := b.newJob(t)
+	j.until("the queue is empty", func() bool { return b.newJob(t).command("squeue", "-h").succeed() == "" })
+}
+
 // places sums up reports as "n1:0 n1:1 ...".
 func places(got []lines.Report) string {
 	var words []string
@@ -106,6 +114,7 @@ func TestAskingSlurmForNodes(t *testing.T) {
 	if got := places(reports(t, head.newJob(t).launch(append(request, "worker", "report")...).succeed())); got != want {
 		t.Errorf("srun placed at %s, want %s", got, want)
 	}
+	head.untilNodesAreFree(t)
 
 	const awkward = `it's "$HOME" #1; \`
 	j := head.newJob(t)
@@ -126,9 +135,8 @@ func TestANewJobIsGivenBack(t *testing.T) {
 	asking.flags = []string{"--launcher", "slurm", "--locales-per-node", "2"}
 	for _, name := range []string{"one locale exits 3", "INT", "KILL", "KILL of an agent"} {
 		t.Run(name, func(t *testing.T) {
-			j := asking.newJob(t)
-			faults[name](j)
-			j.until("the queue is empty", func() bool { return head.newJob(t).command("squeue", "-h").succeed() == "" })
+			faults[name](asking.newJob(t))
+			head.untilNodesAreFree(t)
 		})
 	}
 }
