@@ -9,7 +9,7 @@ import (
 )
 
 func TestExamplesAcrossLocales(t *testing.T) {
-	programs := map[string][]string{"heat": {"-rounds", "5"}, "sort": {"-keys", "20000"}, "queue": nil, "random": {"-updates", "300"}}
+	programs := map[string][]string{"heat": {"-rounds", "5"}, "samplesort": {"-keys", "20000"}, "queue": nil, "random": {"-updates", "300"}}
 	for name, args := range programs {
 		programs[name] = append([]string{buildOnce(name, "1", "./examples/"+name)(t)}, args...)
 	}

@@ -1,4 +1,4 @@
-// Sort is a sample sort: the locales agree on splitters, send each other the
+// Samplesort sorts keys: the locales agree on splitters, send each other the
 // keys between them, and sort what they get.
 package main
 
@@ -19,7 +19,7 @@ const samplesEach = 64
 
 func main() {
 	log.SetFlags(0)
-	log.SetPrefix("sort: ")
+	log.SetPrefix("samplesort: ")
 	count := flag.Int("keys", 1_000_000, "keys on each locale")
 	flag.Parse()
 	if *count < 1 {
