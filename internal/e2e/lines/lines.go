@@ -20,6 +20,7 @@ type Report struct {
 
 // Of returns a writer's lines, without newlines. Each starts with the writer's
 // one-digit number. Most are short, some take 1 MB, and all hold binary data.
+// A NUL comes before that, so that no part of a line can pass for a progress bar.
 func Of(writer int) [][]byte {
 	random := rand.NewChaCha8([32]byte{byte(writer)})
 	all := make([][]byte, 2000)
@@ -29,7 +30,7 @@ func Of(writer int) [][]byte {
 			body = make([]byte, 1e6)
 		}
 		_, _ = random.Read(body)
-		all[i] = append(fmt.Appendf(nil, "%d %d ", writer, i), bytes.ReplaceAll(body, []byte("\n"), []byte{0})...)
+		all[i] = append(fmt.Appendf(nil, "%d %d \x00", writer, i), bytes.ReplaceAll(body, []byte("\n"), []byte{0})...)
 	}
 	return all
 }

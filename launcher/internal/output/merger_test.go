@@ -108,6 +108,8 @@ func TestUnfinishedLines(t *testing.T) {
 		"so does its first state":         {file, []string{"01%\r", ""}, "1%\r"},
 		"a bar that returns first":        {file, []string{"0\r1%", "0\r2%", "", "0\r3%"}, "\r1%\r2%\r"},
 		"binary data is no bar":           {file, []string{"0\x01\r\x02", "", "1b\n", "0\n"}, "b\n\x01\r\x02\n"},
+		"even if it starts as text":       {file, []string{"0a\rb\x02", "", "1b\n", "0\n"}, "b\na\rb\x02\n"},
+		"or ends as text, pages later":    {file, []string{"0" + strings.Repeat("\x01", pageSize) + "a\rb", "", "1b\n"}, "b\n"},
 		"nor is half of a block's CRLF":   {file, []string{"0" + linesOf(4094) + "a\r", "", "1b\n", "0\n"}, linesOf(4094) + "b\na\r\n"},
 		"a line does not join a bar":      {file, []string{"01%\r2%\r", "", "1line\n", "03%\r", "0\n"}, "1%\r2%\r\nline\n3%\r\n"},
 		"a late LF makes no blank line":   {file, []string{"0a\r", "", "1b\n", "0\nc\n"}, "a\r\nb\nc\n"},

@@ -48,11 +48,16 @@ func (l *unfinishedLine) barPiece() int {
 	if l.endsBlock && piece > 0 && piece == len(l.tail) {
 		piece = bytes.LastIndexByte(l.tail[:piece-1], '\r') + 1
 	}
-	isBinary := func(b byte) bool { return b < ' ' && strings.IndexByte("\a\b\t\r\x1b", b) < 0 }
-	if slices.ContainsFunc(l.tail[:piece], isBinary) {
+	// All of the line counts, since a few random bytes can pass for text.
+	if piece == 0 || isBinary(l.tail) || slices.ContainsFunc(l.pages, isBinary) {
 		return 0
 	}
 	return piece
+}
+
+// isBinary reports whether data has a control character that no bar would use.
+func isBinary(data []byte) bool {
+	return slices.ContainsFunc(data, func(b byte) bool { return b < ' ' && strings.IndexByte("\a\b\t\r\x1b", b) < 0 })
 }
 
 // hold always leaves the last byte in tail.
