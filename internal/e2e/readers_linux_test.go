@@ -19,11 +19,11 @@ import (
 // every bed.
 var slowReaders = map[string]func(j *job){
 	"the time limit passes after the locales have finished": func(j *job) {
-		reader := j.launch("-q", "-nl", "2", "--time-limit", "4", "sh", "-c", `seq 130000; : > $D/ready.$GOLAUNCH_LOCALE_ID`).stall()
+		reader := j.launch("-q", "-nl", "2", "--time-limit", "3", "sh", "-c", `seq 130000; : > $D/ready.$GOLAUNCH_LOCALE_ID`).stall()
 		// What the pipes on the way hold depends on timing, so golaunch alone must have the room.
 		fill(j.t, j.cmd.Stdout.(*os.File))
 		j.start().untilFiles("ready.*", 2)
-		time.Sleep(7 * time.Second) // the limit, and an interrupted job's wait for its reader
+		time.Sleep(6 * time.Second) // the limit, and an interrupted job's wait for its reader
 		expectCount(j, readLate(j, reader), 2*130000)
 		j.expect(0)
 	},
@@ -73,7 +73,7 @@ func (f writerFunc) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// fill leaves an empty pipe with no room, and as wide as golaunch could make it.
+// fill fills a new pipe. It widens it first, so that golaunch cannot make more room.
 func fill(t testing.TB, pipe *os.File) {
 	_, _ = unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, 1<<20)
 	size := must(unix.FcntlInt(pipe.Fd(), unix.F_GETPIPE_SZ, 0))(t)

@@ -20,7 +20,7 @@ type Report struct {
 
 // Of returns a writer's lines, without newlines. Each starts with the writer's
 // one-digit number. Most are short, some take 1 MB, and all hold binary data.
-// A NUL comes before that, so that no part of a line can pass for a progress bar.
+// The data starts with a NUL, so that no part of a line can pass for a progress bar.
 func Of(writer int) [][]byte {
 	random := rand.NewChaCha8([32]byte{byte(writer)})
 	all := make([][]byte, 2000)

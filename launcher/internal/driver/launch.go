@@ -57,7 +57,7 @@ func (d *Driver) plan(answers []*wire.Ready) {
 
 // The credit of each output stream, which is what the launcher may have to hold
 // of it: in all, and for one node. It is the only room that a late reader can
-// count on, since the pipes on the way are widened only if a flood finds them.
+// count on, since a pipe on the way is widened only after a large transfer.
 const totalCredit, minCredit, maxCredit = 16 << 20, 16 << 10, 2 << 20
 
 func (d *Driver) startAttempt(e supervise.Start) {
