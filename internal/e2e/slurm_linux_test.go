@@ -23,10 +23,12 @@ func (j *job) submit(args ...string) (id string) {
 // Slurm's record of its exit.
 func (j *job) outcome(id string) (stdout, exit string) {
 	j.t.Helper()
+	// A live job passes through many states, such as SIGNALING, so the last ones are named.
+	ended := []string{"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "BOOT_FAIL", "DEADLINE"}
 	j.until("the job has ended", func() bool {
 		record := j.bed.newJob(j.t).command("scontrol", "show", "job", id).succeed()
 		_, exit, _ = strings.Cut(record, " ExitCode=")
-		return !slices.ContainsFunc([]string{"PENDING", "RUNNING", "COMPLETING"}, func(state string) bool { return strings.Contains(record, "JobState="+state) })
+		return slices.ContainsFunc(ended, func(state string) bool { return strings.Contains(record, "JobState="+state) })
 	})
 	return string(must(os.ReadFile(j.dir + "/out"))(j.t)), strings.Fields(exit)[0]
 }
