@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/golaunch/golaunch/launcher/internal/joblog"
-	"github.com/golaunch/golaunch/launcher/internal/mps"
+	"github.com/golaunch/golaunch/launcher/internal/base/joblog"
+	"github.com/golaunch/golaunch/launcher/internal/plan/gpushare"
 )
 
 // GPUShare is how locales that have the same NVIDIA GPU share it.
@@ -19,17 +19,17 @@ const (
 )
 
 // ParseGPUMemory reads a size such as 512M or 10G, in powers of 1,024, for [Job.GPUMemory].
-func ParseGPUMemory(text string) (bytes uint64, err error) { return mps.ParseSize(text) }
+func ParseGPUMemory(text string) (bytes uint64, err error) { return gpushare.ParseSize(text) }
 
 func (j *Job) usesMPS() bool {
 	return j.GPUShare == ShareMPS || j.GPUShare == ShareSplit || j.GPUMemory > 0
 }
 
-func (j *Job) gpuSharing() mps.Settings {
+func (j *Job) gpuSharing() gpushare.Settings {
 	if !j.usesMPS() {
-		return mps.Settings{}
+		return gpushare.Settings{}
 	}
-	return mps.Settings{Enabled: true, Split: j.GPUShare == ShareSplit, Memory: j.GPUMemory}.Within(j.environment())
+	return gpushare.Settings{Enabled: true, Split: j.GPUShare == ShareSplit, Memory: j.GPUMemory}.Within(j.environment())
 }
 
 func (j *Job) checkGPUSharing(why purpose, log *joblog.Log) error {

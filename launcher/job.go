@@ -11,9 +11,10 @@ import (
 	"io"
 	"time"
 
-	"github.com/golaunch/golaunch/launcher/internal/agent"
-	"github.com/golaunch/golaunch/launcher/internal/exit"
-	"github.com/golaunch/golaunch/launcher/internal/terminal"
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/head/console"
+	"github.com/golaunch/golaunch/launcher/internal/node/agent"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/partition"
 )
 
@@ -153,11 +154,11 @@ type Program struct {
 // Agent runs this process as a node's agent, if the arguments that follow the
 // program's name ask for one.
 func Agent(args []string) (code int, wasAgent bool) {
-	if len(args) == 1 && args[0] == terminal.GuardFlag {
-		terminal.Guard()
+	if len(args) == 1 && args[0] == console.GuardFlag {
+		console.Guard()
 		return 0, true
 	}
-	if len(args) == 0 || args[0] != agent.Flag {
+	if len(args) == 0 || args[0] != wire.AgentFlag {
 		return 0, false
 	}
 	if err := agent.Main(args[1:]); err != nil {

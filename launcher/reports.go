@@ -12,14 +12,15 @@ import (
 
 	"github.com/mattn/go-isatty"
 
-	"github.com/golaunch/golaunch/launcher/internal/driver"
-	"github.com/golaunch/golaunch/launcher/internal/environ"
-	"github.com/golaunch/golaunch/launcher/internal/exit"
-	"github.com/golaunch/golaunch/launcher/internal/joblog"
-	"github.com/golaunch/golaunch/launcher/internal/report"
-	"github.com/golaunch/golaunch/launcher/internal/site"
-	"github.com/golaunch/golaunch/launcher/internal/slurm"
-	"github.com/golaunch/golaunch/launcher/internal/spec"
+	"github.com/golaunch/golaunch/launcher/internal/base/environ"
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/base/joblog"
+	"github.com/golaunch/golaunch/launcher/internal/head/driver"
+	"github.com/golaunch/golaunch/launcher/internal/head/transport"
+	"github.com/golaunch/golaunch/launcher/internal/plan/dryrun"
+	"github.com/golaunch/golaunch/launcher/internal/plan/site"
+	"github.com/golaunch/golaunch/launcher/internal/plan/slurm"
+	"github.com/golaunch/golaunch/launcher/internal/plan/spec"
 	"github.com/golaunch/golaunch/topology"
 )
 
@@ -32,12 +33,16 @@ func (j *Job) DryRun() int {
 		if err != nil {
 			return err
 		}
+		way, err := j.reach(forDryRun, log)(nodes.Site)
+		if err != nil {
+			return err
+		}
 		log.WarnAll(planned.Warnings)
 		log.Flush()
 		variables := variableLister{spec: planned}
 		return j.print(func(w io.Writer) error {
-			return report.Plan(w, j.style(), report.Job{
-				Plan: planned.Plan, Hosts: planned.Hosts, Warnings: planned.Warnings, Commands: nodes.Transport.Commands(),
+			return dryrun.Plan(w, j.style(), dryrun.Job{
+				Plan: planned.Plan, Hosts: planned.Hosts, Warnings: planned.Warnings, Commands: way.Commands(),
 				GPUSharing: j.gpuSharing(), Env: variables.set, Unset: variables.unset, DefaultFlags: j.DefaultFlags,
 			})
 		})
@@ -89,7 +94,7 @@ func (j *Job) ShowTopology() int {
 		if nodes.TopologyOverride != nil {
 			hosts, topologies = hosts[:1], []*topology.Node{nodes.TopologyOverride}
 		}
-		return j.print(func(w io.Writer) error { return report.Topology(w, j.style(), hosts, topologies) })
+		return j.print(func(w io.Writer) error { return dryrun.Topology(w, j.style(), hosts, topologies) })
 	})
 }
 
@@ -101,7 +106,7 @@ func (j *Job) lookAtNodes(log *joblog.Log, show func(*spec.Settings, *spec.Nodes
 	}
 	defer nodes.Close()
 	if nodes.NeedAgents() {
-		d, err := driver.Start(driver.Config{Nodes: nodes, Settings: settings, Log: log, OwnsProcess: true})
+		d, err := driver.Start(driver.Config{Nodes: nodes, Reach: j.reach(forDryRun, log), Settings: settings, Log: log, OwnsProcess: true})
 		if err != nil {
 			return log.Conclude(err)
 		}
@@ -132,7 +137,7 @@ func (j *Job) batchScript(flags []string) error {
 	if err != nil {
 		return err
 	}
-	path, err := spec.AgentPath(j.AgentPath)
+	path, err := transport.AgentPath(j.AgentPath)
 	if err != nil {
 		return err
 	}
@@ -146,11 +151,11 @@ func (j *Job) batchScript(flags []string) error {
 	})
 }
 
-func (j *Job) style() report.Style {
+func (j *Job) style() dryrun.Style {
 	if j.JSON {
-		return report.Style{Format: report.JSON}
+		return dryrun.Style{Format: dryrun.JSON}
 	}
-	return report.Style{Colour: j.Stdout == nil && isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return dryrun.Style{Colour: j.Stdout == nil && isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 func (j *Job) print(write func(io.Writer) error) error {

@@ -6,11 +6,11 @@ import (
 	"io"
 	"os"
 
-	"github.com/golaunch/golaunch/launcher/internal/driver"
-	"github.com/golaunch/golaunch/launcher/internal/exit"
-	"github.com/golaunch/golaunch/launcher/internal/joblog"
-	"github.com/golaunch/golaunch/launcher/internal/output"
-	"github.com/golaunch/golaunch/launcher/internal/proc"
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/base/joblog"
+	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/head/driver"
+	"github.com/golaunch/golaunch/launcher/internal/head/output"
 )
 
 // Run launches the job and waits until nothing of it is left. It takes the
@@ -105,6 +105,7 @@ func (j *Job) start(ctx context.Context, config driver.Config, stdout, stderr io
 	if config.Settings, config.Nodes, err = j.resolve(why, config.Log); err != nil {
 		return nil, err
 	}
+	config.Reach = j.reach(why, config.Log)
 	config.Output = output.Options{Stdout: stdout, Stderr: stderr, Label: j.Label, Dir: j.OutputDir, TraceFile: j.TraceFile}
 	config.KeepGoing, config.TimeLimit, config.HangTimeout = j.KeepGoing, j.TimeLimit, j.HangTimeout
 	d, err := driver.Start(config)

@@ -9,11 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/golaunch/golaunch/launcher/internal/environ"
-	"github.com/golaunch/golaunch/launcher/internal/joblog"
-	"github.com/golaunch/golaunch/launcher/internal/localeenv"
-	"github.com/golaunch/golaunch/launcher/internal/site"
-	"github.com/golaunch/golaunch/launcher/internal/spec"
+	"github.com/golaunch/golaunch/launcher/internal/base/environ"
+	"github.com/golaunch/golaunch/launcher/internal/base/joblog"
+	"github.com/golaunch/golaunch/launcher/internal/head/transport"
+	"github.com/golaunch/golaunch/launcher/internal/plan/localeenv"
+	"github.com/golaunch/golaunch/launcher/internal/plan/site"
+	"github.com/golaunch/golaunch/launcher/internal/plan/spec"
 	"github.com/golaunch/golaunch/partition"
 )
 
@@ -66,6 +67,10 @@ func (j *Job) siteOptions() (site.Options, error) {
 	}, err
 }
 
+func (j *Job) reach(why purpose, log *joblog.Log) func(*site.Site) (transport.Transport, error) {
+	return transport.Options{AgentPath: j.AgentPath, NodeTimeout: j.nodeTimeout(), Embedded: why == forEmbedding, Log: log}.To
+}
+
 // purpose is what a job is resolved for.
 type purpose int
 
@@ -89,7 +94,7 @@ func (j *Job) resolve(why purpose, log *joblog.Log) (*spec.Settings, *spec.Nodes
 		return nil, nil, err
 	}
 	options.DryRun, options.IgnoreClaims = why == forDryRun, why == forWrap
-	nodes, err := spec.FindNodes(options, spec.Reach{AgentPath: j.AgentPath, NodeTimeout: j.nodeTimeout(), Embedded: why == forEmbedding, Log: log})
+	nodes, err := spec.FindNodes(options, log)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -105,7 +110,7 @@ func (j *Job) settings(where *spec.Nodes) (*spec.Settings, error) {
 	if j.NodeTimeout < 0 || j.MaxRestarts < 0 {
 		return nil, errors.New("NodeTimeout and MaxRestarts cannot be negative")
 	}
-	watched, err := j.watchFlags().Read()
+	monitored, err := j.monitorFlags().Read()
 	if err != nil {
 		return nil, err
 	}
@@ -116,13 +121,13 @@ func (j *Job) settings(where *spec.Nodes) (*spec.Settings, error) {
 		return nil, errors.New("--torch and --jax show the GPUs in different ways; drop one of them")
 	}
 	settings := &spec.Settings{
-		Watch:    watched,
-		Programs: j.programs(),
+		Monitoring: monitored,
+		Programs:   j.programs(),
 		Variables: localeenv.Options{
 			Inherited: j.environment(), Given: j.Env, BindNIC: j.BindNIC, GPUIDs: j.GPUIDs,
 			Torch: j.Torch, JAX: j.JAX, NoPMI: j.NoPMI, Trace: j.TraceFile != "", GPUQueues: j.GPUQueues, GPUSharing: j.gpuSharing(), MaxRestarts: j.MaxRestarts,
 		},
 		BindMemory: j.BindMemory, ReportBound: j.Verbose, Grace: j.Grace, NodeTimeout: j.nodeTimeout(),
 	}
-	return settings, settings.ResolveDirs(where.Transport.Traits().OnThisMachine)
+	return settings, settings.ResolveDirs(where.Method == site.Local)
 }

@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/golaunch/golaunch/launcher/internal/exit"
-	"github.com/golaunch/golaunch/launcher/internal/joblog"
-	"github.com/golaunch/golaunch/launcher/internal/outer"
-	"github.com/golaunch/golaunch/launcher/internal/proc"
-	"github.com/golaunch/golaunch/launcher/internal/spec"
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/base/joblog"
+	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/plan/otherlauncher"
+	"github.com/golaunch/golaunch/launcher/internal/plan/spec"
 	"github.com/golaunch/golaunch/partition"
 	"github.com/golaunch/golaunch/topology"
 )
@@ -30,7 +30,7 @@ func (j *Job) wrap(log *joblog.Log) error {
 	if err := j.checkRunnable(); err != nil {
 		return err
 	}
-	rank, err := outer.Find(j.environment())
+	rank, err := otherlauncher.Find(j.environment())
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (j *Job) wrap(log *joblog.Log) error {
 }
 
 // planRank plans this node for the outer launcher's ranks.
-func (j *Job) planRank(rank *outer.Rank, log *joblog.Log) (*spec.Spec, error) {
+func (j *Job) planRank(rank *otherlauncher.Rank, log *joblog.Log) (*spec.Spec, error) {
 	allowed, err := topology.AllowedCPUs()
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (j *Job) planRank(rank *outer.Rank, log *joblog.Log) (*spec.Spec, error) {
 
 // planNarrowedRank plans a rank that is bound already. It cannot see the rest of
 // the node, so it divides only what it has.
-func (j *Job) planNarrowedRank(rank *outer.Rank, allowed topology.CPUSet, log *joblog.Log) (*spec.Spec, error) {
+func (j *Job) planNarrowedRank(rank *otherlauncher.Rank, allowed topology.CPUSet, log *joblog.Log) (*spec.Spec, error) {
 	outcome := "keeps those and all its GPUs"
 	if j.Request.Partial() || j.Request.SMT == partition.SMTOff {
 		outcome = "is placed within those"

@@ -78,7 +78,7 @@ func newCommand() *command {
 		c.gpuFlags(),
 		c.outputFlags(),
 		c.endingFlags(),
-		c.watchFlags(),
+		c.monitorFlags(),
 		{"Other nodes", []option{
 			oneOf("launcher", "NAME", "auto (default), local, ssh or slurm", outerOnly, func(name string) { j.Method = launcher.Method(name) }, "auto", "local", "ssh", "slurm"),
 			{name: "hosts", argument: "LIST", usage: "ssh to these, such as a,n[01-04]", set: hostList(&j.Hosts), common: true},

@@ -111,7 +111,7 @@ func (c *command) checkTogether() error {
 			return fmt.Errorf("%s does not go with --wrap, where the outer launcher runs the job; drop one of them", flag.option.spelling())
 		}
 	}
-	return c.checkWatchFlags()
+	return c.checkMonitorFlags()
 }
 
 // flagsForScript returns the flags that the golaunch inside a job script needs.

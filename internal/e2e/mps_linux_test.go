@@ -18,7 +18,7 @@ import (
 const mpsControl = "nvidia-cuda-mps-control"
 
 var buildStandIn = sync.OnceValues(func() ([]byte, error) {
-	build := exec.Command("go", "build", "-o", bin+"/mps/standin", "./launcher/internal/mps/standin")
+	build := exec.Command("go", "build", "-o", bin+"/mps/fakecontrol", "./launcher/internal/node/mps/fakecontrol")
 	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	return build.CombinedOutput()
 })
@@ -37,8 +37,8 @@ func withStandIn(j *job, gpus string, more ...string) []string {
 	if out, err := buildStandIn(); err != nil {
 		j.t.Fatalf("%v\n%s", err, out)
 	}
-	check(j.t, os.Link(bin+"/mps/standin", filepath.Join(j.dir, mpsControl)))
-	check(j.t, os.Link(bin+"/mps/standin", j.dir+"/cuda"))
+	check(j.t, os.Link(bin+"/mps/fakecontrol", filepath.Join(j.dir, mpsControl)))
+	check(j.t, os.Link(bin+"/mps/fakecontrol", j.dir+"/cuda"))
 	check(j.t, os.Mkdir(j.dir+"/tmp", 0o777))
 	return append([]string{"--gpu-share", "mps", "--topology", gpuNode(j, gpus), "--env", "STANDIN=" + j.dir, "--env", "TMPDIR=" + j.dir + "/tmp"}, more...)
 }

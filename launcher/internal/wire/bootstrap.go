@@ -11,7 +11,7 @@ const (
 	kindStoreFull
 	kindArrive
 	kindRelease
-	kindCards
+	kindPostings
 	kindFetch
 	kindStale
 	kindMismatch
@@ -28,8 +28,8 @@ func newBootstrapMessage(k kind) Message {
 		return new(Arrive)
 	case kindRelease:
 		return new(Release)
-	case kindCards:
-		return new(Cards)
+	case kindPostings:
+		return new(Postings)
 	case kindFetch:
 		return new(Fetch)
 	case kindStale:
@@ -44,7 +44,7 @@ func (*Pairs) bootstrap()     {}
 func (*StoreFull) bootstrap() {}
 func (*Arrive) bootstrap()    {}
 func (*Release) bootstrap()   {}
-func (*Cards) bootstrap()     {}
+func (*Postings) bootstrap()  {}
 func (*Fetch) bootstrap()     {}
 func (*Stale) bootstrap()     {}
 func (*Mismatch) bootstrap()  {}
@@ -85,7 +85,7 @@ func fence(c *codec, f *Fence) {
 type Arrive struct {
 	Fence   Fence
 	Locales []int
-	Collect bool // send the members' cards with the release
+	Collect bool // send the members' postings with the release
 }
 
 func (m *Arrive) fields(c *codec) kind {
@@ -116,24 +116,24 @@ func (m *Mismatch) fields(c *codec) kind {
 	return kindMismatch
 }
 
-// Card is all that one locale has published for other nodes, as opaque bytes.
-type Card struct {
+// Posting is all that one locale has published for other nodes, as opaque bytes.
+type Posting struct {
 	Locale int
 	Data   string
 }
 
-// Cards carries cards for the receiver to store.
-type Cards struct{ Cards []Card }
+// Postings carries postings for the receiver to store.
+type Postings struct{ Postings []Posting }
 
-func (m *Cards) fields(c *codec) kind {
-	list(c, &m.Cards, func(c *codec, card *Card) {
-		number(c, &card.Locale)
-		text(c, &card.Data)
+func (m *Postings) fields(c *codec) kind {
+	list(c, &m.Postings, func(c *codec, posting *Posting) {
+		number(c, &posting.Locale)
+		text(c, &posting.Data)
 	})
-	return kindCards
+	return kindPostings
 }
 
-// Fetch asks the launcher for a locale's card, as soon as there is one.
+// Fetch asks the launcher for a locale's posting, as soon as there is one.
 type Fetch struct{ Locale int }
 
 func (m *Fetch) fields(c *codec) kind {
@@ -141,7 +141,7 @@ func (m *Fetch) fields(c *codec) kind {
 	return kindFetch
 }
 
-// Stale tells a node that these locales have replaced their cards.
+// Stale tells a node that these locales have replaced their postings.
 type Stale struct{ Locales []int }
 
 func (m *Stale) fields(c *codec) kind {

@@ -16,7 +16,7 @@ func TestBootstrapMessagesKeepTheirBytes(t *testing.T) {
 		"4100000000":                   &StoreFull{},
 		"4200000009026704020402020402": &Arrive{Fence: group, Locales: []int{2}, Collect: true},
 		"43000000070267040204020e":     &Release{Fence: group, Serial: 7},
-		"440000000402060264":           &Cards{Cards: []Card{{Locale: 3, Data: "d"}}},
+		"440000000402060264":           &Postings{Postings: []Posting{{Locale: 3, Data: "d"}}},
 		"45000000010a":                 &Fetch{Locale: 5},
 		"47000000010e":                 &Mismatch{Locale: 7},
 		"4600000002020c":               &Stale{Locales: []int{6}},

@@ -57,7 +57,7 @@ type Start struct {
 	PMI          bool   // serve it
 	Trace        bool
 	ReportBound  bool
-	Watch        Watching
+	Monitoring   Monitoring
 }
 
 // Locale is how one process differs from the others on its node.
@@ -94,7 +94,7 @@ func (m *Start) fields(c *codec) kind {
 	flag(c, &m.PMI)
 	flag(c, &m.Trace)
 	flag(c, &m.ReportBound)
-	watching(c, &m.Watch)
+	monitoring(c, &m.Monitoring)
 	return kindStart
 }
 

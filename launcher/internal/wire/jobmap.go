@@ -38,6 +38,16 @@ func (m *JobMap) Size() (locales int) {
 	return locales
 }
 
+// ProgramOf returns which of the job's programs a locale runs.
+func (m *JobMap) ProgramOf(locale int) int {
+	for program, size := range m.Programs {
+		if locale -= size; locale < 0 {
+			return program
+		}
+	}
+	return 0
+}
+
 // NodeOf returns the node of each locale.
 func (m *JobMap) NodeOf() []int {
 	nodeOf := make([]int, 0, m.Size())

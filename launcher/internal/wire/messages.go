@@ -85,7 +85,7 @@ func newMessage(k kind) Message {
 	if m := newBootstrapMessage(k); m != nil {
 		return m
 	}
-	return newWatchMessage(k)
+	return newMonitorMessage(k)
 }
 
 // Ping shows that the sender is alive.

@@ -1,0 +1,134 @@
+// Package inspection presents what the nodes say that their locales are doing.
+package inspection
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/display"
+	"github.com/golaunch/golaunch/launcher/internal/base/idlist"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// The states that are not the kernel's.
+const (
+	Starting = "starting"
+	Exited   = wire.StateExited
+	NoAnswer = "no answer"
+)
+
+// Report is an inspection. Its JSON is what --inspect --format json prints.
+type Report struct {
+	Locales []Locale `json:"locales"`
+}
+
+// Locale is one locale of a Report.
+type Locale struct {
+	ID         int    `json:"id"`
+	Host       string `json:"host"`
+	PID        int    `json:"pid"`
+	Program    string `json:"program"`
+	State      string `json:"state"`
+	CPUPercent int    `json:"cpu_percent"`
+	RSS        int64  `json:"rss_bytes"`
+	WaitingIn  string `json:"waiting_in"`
+	// OutputAge is the seconds since its last output, or nil if there was none.
+	OutputAge    *float64 `json:"output_age_seconds"`
+	Stack        []string `json:"stack,omitempty"`
+	StackProblem string   `json:"stack_problem,omitempty"`
+}
+
+// AddStates takes the answer of the node that has the given locales. If stacks
+// are to follow, it notes for now that they have not come.
+func (r *Report) AddStates(ids []int, states []wire.State, stacksFollow bool) {
+	for _, id := range ids {
+		r.Locales[id].State = Starting
+	}
+	for _, s := range states {
+		if s.Locale < 0 || s.Locale >= len(r.Locales) {
+			continue
+		}
+		l := &r.Locales[s.Locale]
+		l.PID, l.Program, l.State, l.CPUPercent, l.RSS, l.WaitingIn = s.PID, s.Program, s.State, s.CPUPercent, s.RSS, s.WaitingIn
+		if stacksFollow && l.isAlive() {
+			l.StackProblem = "its node sent none in time"
+		}
+	}
+}
+
+// AddStacks takes a node's stacks.
+func (r *Report) AddStacks(stacks []wire.Stack) {
+	for _, s := range stacks {
+		if s.Locale >= 0 && s.Locale < len(r.Locales) {
+			r.Locales[s.Locale].Stack, r.Locales[s.Locale].StackProblem = s.Frames, s.Problem
+		}
+	}
+}
+
+func (l Locale) isAlive() bool {
+	return l.State != Starting && l.State != Exited && l.State != NoAnswer
+}
+
+func idsOf(locales []Locale) []int {
+	return slices.Sorted(slices.Values(display.Map(locales, func(l Locale) int { return l.ID })))
+}
+
+// WriteText writes any stacks, and then a table. Like locales share a line,
+// and the odd ones come first.
+func (r *Report) WriteText(to io.Writer) {
+	const maxRows = 10
+	r.writeStacks(to)
+	rows := [][]string{{"LOCALES", "HOST", "PID", "PROGRAM", "STATE", "CPU", "MEMORY", "LAST OUTPUT", "WAITING IN"}}
+	groups := r.groups()
+	var omitted []Locale
+	if len(groups) > maxRows {
+		// The largest group stays, as what the others differ from.
+		omitted = slices.Concat(groups[maxRows-1 : len(groups)-1]...)
+		groups = slices.Delete(groups, maxRows-1, len(groups)-1)
+	}
+	display.Table(to, append(rows, display.Map(groups, row)...))
+	if len(omitted) > 0 {
+		fmt.Fprintf(to, "Not shown: %s; --inspect PID --format json lists every locale.\n", idlist.Name(idsOf(omitted)))
+	}
+}
+
+func (r *Report) groups() [][]Locale {
+	type likeness struct {
+		program, state, waitingIn string
+		wrote, large              bool
+	}
+	if len(r.Locales) == 0 {
+		return nil
+	}
+	const smallDifference = 64 << 20
+	usual := display.Median(r.Locales, func(l Locale) int64 { return l.RSS })
+	return display.Group(r.Locales, func(l Locale) likeness {
+		return likeness{l.Program, l.State, display.WithoutNumbers(l.WaitingIn), l.OutputAge != nil, l.RSS > 2*usual+smallDifference}
+	})
+}
+
+func row(group []Locale) []string {
+	first := group[0]
+	pid, cpu, memory, lastOutput, waitingIn := "", "", "", "never", first.WaitingIn
+	if len(group) == 1 && first.PID != 0 {
+		pid = strconv.Itoa(first.PID)
+	}
+	if first.isAlive() {
+		cpu = display.Range(group, func(l Locale) int { return l.CPUPercent }, strconv.Itoa) + "%"
+		memory = display.Range(group, func(l Locale) int64 { return l.RSS }, display.Bytes)
+	}
+	if first.OutputAge != nil {
+		lastOutput = display.Range(group, func(l Locale) time.Duration { return time.Duration(*l.OutputAge * float64(time.Second)) }, display.Time) + " ago"
+	}
+	if slices.ContainsFunc(group, func(l Locale) bool { return l.WaitingIn != waitingIn }) {
+		waitingIn = display.WithoutNumbers(waitingIn)
+	}
+	return []string{
+		idlist.Format(idsOf(group)), display.Hosts(display.Map(group, func(l Locale) string { return l.Host })),
+		cmp.Or(pid, "-"), cmp.Or(first.Program, "-"), first.State, cmp.Or(cpu, "-"), cmp.Or(memory, "-"), lastOutput, cmp.Or(waitingIn, "-"),
+	}
+}

@@ -1,0 +1,72 @@
+package monitor
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/golaunch/golaunch/launcher/internal/head/summary"
+)
+
+func (j *Job) createSummaryFile() (*os.File, error) {
+	if j.SummaryFile == "" {
+		return nil, nil
+	}
+	file, err := os.OpenFile(j.SummaryFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return nil, fmt.Errorf("--summary-file: %w", err)
+	}
+	return file, nil
+}
+
+// Summarize writes any summary of a job that has ended with a code. It may block.
+func (j *Job) Summarize(code int) (err error) {
+	if !j.WantsSummary() {
+		return nil
+	}
+	result, l := j.summary(code)
+	if j.Summary && len(result.Locales) > 0 {
+		var text bytes.Buffer
+		result.WriteText(&text)
+		_, _ = l.output.Write(text.Bytes())
+	}
+	if j.SummaryFile == "" {
+		return nil
+	}
+	var file *os.File
+	if l != nil {
+		file = l.summaryFile
+	} else if file, err = j.createSummaryFile(); err != nil {
+		// The job never started, and has said why. This only replaces an earlier job's file.
+		return nil
+	}
+	if err := cmp.Or(result.WriteJSON(file), file.Close()); err != nil {
+		return fmt.Errorf("--summary-file: %w", err)
+	}
+	return nil
+}
+
+func (j *Job) summary(code int) (*summary.Summary, *layout) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	result := &summary.Summary{ExitCode: code, Attempts: j.attempts}
+	if j.attempt == nil {
+		return result, j.layout
+	}
+	result.Locales = make([]summary.Locale, j.layout.plan.Locales)
+	for node, plan := range j.layout.plan.Nodes {
+		for local, id := range plan.IDs {
+			part, postmortem := plan.Partitions[local], j.attempt.postmortems[id]
+			cpus := part.CPUs.Len()
+			if part.Oversubscribed {
+				cpus = part.Threads
+			}
+			result.Locales[id] = summary.Locale{
+				ID: id, Host: j.layout.hosts[node], Cores: part.Threads, CPUs: cpus,
+				Usage: j.attempt.usages[id], OutOfMemory: postmortem != nil && postmortem.OutOfMemory,
+			}
+		}
+	}
+	return result, j.layout
+}

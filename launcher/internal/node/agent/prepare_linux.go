@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/environ"
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/node/mps"
+	"github.com/golaunch/golaunch/launcher/internal/plan/claims"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+	"github.com/golaunch/golaunch/launcher/internal/wire/link"
+	"github.com/golaunch/golaunch/topology"
+)
+
+// preparation is what could keep this node from starting, found while nothing
+// has started on any node.
+type preparation struct {
+	commands []proc.Command
+	ready    wire.Ready
+	claim    *claims.Claim
+	mps      *mps.Service
+	failure  *exit.Error
+}
+
+func (a *agent) prepare(m *wire.Prepare) {
+	a.job = m
+	a.pulse = link.NewPulse(m.Timeout, a.isRemote())
+	a.ticker.Reset(a.pulse.Interval)
+	if !m.Probe {
+		a.answer(a.shared.prepareMPS(m, prepareNode(m, a.mode))) // Start may be right behind
+		return
+	}
+	// A sick driver or file system can be slow, and pings must go on.
+	go func() { a.prepared <- a.shared.prepareMPS(m, prepareNode(m, a.mode)) }()
+}
+
+func (a *agent) answer(p preparation) {
+	a.shared.mps = p.mps
+	if a.commands, a.shared.claim = p.commands, p.claim; p.failure != nil {
+		a.fail(p.failure)
+	} else {
+		a.link.Send(&p.ready)
+	}
+}
+
+func prepareNode(m *wire.Prepare, mode string) (p preparation) {
+	for i, program := range m.Programs {
+		command, failure := findCommand(program.Args, program)
+		switch {
+		case failure == nil:
+		case len(m.Programs) == 1:
+			return preparation{failure: failure}
+		default:
+			p.ready.Unrunnable = append(p.ready.Unrunnable, wire.ProgramFailure{Program: i, Code: failure.Code, Text: failure.Text})
+		}
+		p.commands = append(p.commands, command)
+	}
+	if mode == wire.ModeSlurm {
+		p.ready.Env = environ.List(os.Environ()).Where(func(key string) bool {
+			return strings.HasPrefix(key, "SLURM") || slices.Contains(environ.DeviceLists(), key)
+		})
+	}
+	if err := p.describeNode(m); err != nil {
+		p.failure = exit.Errorf(exit.Broken, "%v", err)
+	}
+	return p
+}
+
+// findCommand looks from the program's directory, which it enters.
+func findCommand(args []string, program wire.Program) (proc.Command, *exit.Error) {
+	if program.Dir != "" {
+		if err := os.Chdir(program.Dir); err != nil {
+			return proc.Command{}, exit.Errorf(exit.Usage, "cannot enter directory %q: %v; name one that exists there with --chdir", program.Dir, errors.Unwrap(err))
+		}
+	}
+	return proc.FindCommand(args, program.Path, program.Python)
+}
+
+func underTool(tool []string, command proc.Command, program wire.Program) (proc.Command, *exit.Error) {
+	return findCommand(slices.Concat(tool, []string{command.Path}, command.Args[1:]), program)
+}
+
+func (p *preparation) describeNode(m *wire.Prepare) error {
+	ready := &p.ready
+	if ready.Host = os.Getenv("SLURMD_NODENAME"); ready.Host == "" {
+		ready.Host, _ = os.Hostname()
+	}
+	if m.Probe {
+		node, warnings, err := topology.Probe(context.Background(), topology.ProbeOptions{Getenv: os.LookupEnv, Describe: m.Describe, Quick: !m.MPS})
+		if err != nil {
+			return err
+		}
+		saved, err := json.Marshal(node)
+		if err != nil {
+			return err
+		}
+		ready.Machine, ready.Topology, ready.Warnings = claims.Machine(), string(saved), warnings
+		if m.Claim != "" {
+			if ready.Claim, p.claim, err = claims.Take(m.Claim, node); err != nil {
+				return err
+			}
+		}
+	}
+	if m.FindPort {
+		listener, err := net.Listen("tcp", ":0")
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		ready.Port = listener.Addr().(*net.TCPAddr).Port
+	}
+	return nil
+}

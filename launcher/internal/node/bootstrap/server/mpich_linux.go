@@ -1,0 +1,44 @@
+package server
+
+import (
+	"fmt"
+	"hash/fnv"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/golaunch/golaunch/launcher/internal/node/bootstrap/hwloc"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// registerSegments lists the shared memory that MPICH 5 keeps on a node until
+// MPI_Finalize. PMI has no way to register it, but its names follow from the job's.
+func (s *Server) registerSegments() {
+	hash := fnv.New32a()
+	hash.Write([]byte(s.config.Job.Name))
+	for _, use := range []string{"shm", "vci"} {
+		s.config.RemoveLater(fmt.Sprintf("/dev/shm/mpich_%s_%x_%d", use, hash.Sum32(), s.config.Node))
+	}
+}
+
+// writeTopology describes the node for MPICH, or returns "" to let each rank look.
+// MPICH splits communicators by inner caches and devices, which the description
+// lacks. So it is only for locales that each span the node, and fit within no part.
+func (s *Server) writeTopology() string {
+	machine, err := s.config.Topology()
+	if err != nil {
+		return ""
+	}
+	whole, xml := machine.CPUs().String(), hwloc.XML(machine)
+	if xml == "" || slices.ContainsFunc(s.config.Locales, func(locale wire.Locale) bool { return locale.CPUs != whole }) {
+		return ""
+	}
+	dir, err := s.config.TempDir()
+	path := filepath.Join(dir, "topology.xml")
+	// MPICH reads a value only up to a space.
+	if err != nil || strings.ContainsAny(path, " \t\n=") || os.WriteFile(path, []byte(xml), 0o600) != nil {
+		return ""
+	}
+	return path
+}

@@ -1,0 +1,3 @@
+// Package inspect finds out what locales are doing: [Look] reads /proc, and
+// [TakeStacks] runs a debugger.
+package inspect

@@ -1,0 +1,185 @@
+package observer
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/environ"
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/node/inspect"
+	"github.com/golaunch/golaunch/launcher/internal/node/meter"
+	"github.com/golaunch/golaunch/launcher/internal/node/pty"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+	"github.com/golaunch/golaunch/topology"
+)
+
+// Config is what an Observer needs of its agent.
+type Config struct {
+	Monitoring wire.Monitoring
+	Locales    []wire.Locale
+	Env        environ.List // with the PATH on which to find tools
+	Send       func(...wire.Message)
+	// Waiting says what a locale waits for in PMI, or returns "".
+	Waiting func(local int) string
+}
+
+// Observer looks after one attempt's locales on one node, which it knows by local ID.
+// Any goroutine may use it.
+type Observer struct {
+	Config
+	oom   *meter.OOMCounter
+	meter *meter.Meter // nil unless a summary is wanted
+	pty   *pty.Pty     // nil unless the interactive locale is here
+
+	running context.Context // ends at Finish
+	finish  context.CancelFunc
+	tracing sync.Mutex // a process can have only one tracer
+
+	killing atomic.Bool
+
+	mu      sync.Mutex
+	locales []locale
+}
+
+type locale struct {
+	pid       int // 0 until it has started
+	started   time.Time
+	errorFile string
+	ended     bool
+}
+
+// New must be called before any locale starts.
+func New(config Config) (o *Observer, err error) {
+	o = &Observer{Config: config, oom: meter.NewOOMCounter(), locales: make([]locale, len(config.Locales))}
+	o.running, o.finish = context.WithCancel(context.Background())
+	for local := range o.locales {
+		if o.isInteractive(local) {
+			if o.pty, err = pty.Open(o.Monitoring, o.Send); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if o.Monitoring.Summary {
+		o.meter = meter.New()
+	}
+	return o, nil
+}
+
+func (o *Observer) id(local int) int { return o.Locales[local].ID }
+
+func (o *Observer) isInteractive(local int) bool {
+	return o.Monitoring.Interactive && o.Monitoring.InteractiveLocale == o.id(local)
+}
+
+// Terminal returns the descriptor that the interactive locale must have as its
+// controlling terminal and standard streams. It stays the Observer's.
+func (o *Observer) Terminal(local int) (fd int, isInteractive bool) {
+	if !o.isInteractive(local) {
+		return 0, false
+	}
+	return o.pty.Slave(), true
+}
+
+// Started notes a locale that was forked at a time, with an environment.
+func (o *Observer) Started(local, pid int, at time.Time, env environ.List) {
+	if o.meter != nil {
+		cpus, _ := topology.ParseCPUSet(o.Locales[local].CPUs)
+		o.meter.Started(o.id(local), pid, cpus, at)
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.locales[local] = locale{pid: pid, started: at, errorFile: env.Get(meter.ErrorFileVariable)}
+}
+
+// ReapOne stands in for proc.ReapOne. The agent must reap in no other way,
+// or the summary would miss that child.
+func (o *Observer) ReapOne(status *syscall.WaitStatus) (pid int, err error) {
+	if o.meter != nil {
+		return o.meter.ReapOne(status)
+	}
+	return proc.ReapOne(status)
+}
+
+// Killing says that the agent sends KILL, which is then no sign of a lack of memory.
+func (o *Observer) Killing() { o.killing.Store(true) }
+
+// Exited must be called before the launcher is told of a locale's end.
+func (o *Observer) Exited(local int, status syscall.WaitStatus) {
+	o.mu.Lock()
+	o.locales[local].ended = true
+	l := o.locales[local]
+	o.mu.Unlock()
+	if o.meter != nil {
+		o.Send(&wire.Usages{Locales: []wire.Usage{o.meter.Exited(o.id(local), status)}})
+	}
+	if o.isInteractive(local) {
+		o.Send(&wire.TerminalClosed{})
+	}
+	code, _ := exit.Describe(status)
+	if code == 0 {
+		return
+	}
+	found := wire.Postmortem{Locale: o.id(local)}
+	// By its code, so that a script counts whose child was killed.
+	found.OutOfMemory = code == exit.BySignal(syscall.SIGKILL) && !o.killing.Load() && o.oom.Killed(l.pid, l.started)
+	if l.errorFile != "" {
+		traceback, written := meter.ReadTraceback(l.errorFile, l.started)
+		found.Traceback, found.Raised = traceback, written.UnixNano()
+	}
+	if found.OutOfMemory || found.Traceback != "" {
+		o.Send(&found)
+	}
+}
+
+// Handle takes the launcher's message. It never blocks.
+func (o *Observer) Handle(m wire.Monitor) {
+	if request, isInspect := m.(*wire.Inspect); isInspect {
+		go o.inspect(request)
+	} else if o.pty != nil {
+		o.pty.Handle(m)
+	}
+}
+
+func (o *Observer) inspect(request *wire.Inspect) {
+	ctx, cancel := context.WithTimeout(o.running, wire.StackTimeout)
+	defer cancel()
+	states := &wire.States{Serial: request.Serial}
+	localeOfPID, localOf := map[int]int{}, map[int]int{}
+	o.mu.Lock()
+	for local, l := range o.locales {
+		if l.ended {
+			states.Locales = append(states.Locales, wire.State{Locale: o.id(local), PID: l.pid, State: wire.StateExited})
+		} else if l.pid != 0 {
+			localeOfPID[l.pid], localOf[o.id(local)] = o.id(local), local
+		}
+	}
+	o.mu.Unlock()
+	sightings := inspect.Look(localeOfPID)
+	for _, s := range sightings {
+		s.WaitingIn = cmp.Or(o.Waiting(localOf[s.Locale]), s.WaitingIn)
+		states.Locales = append(states.Locales, s.State)
+	}
+	o.Send(states)
+	if request.Stacks {
+		o.tracing.Lock()
+		defer o.tracing.Unlock()
+		o.Send(&wire.Stacks{Serial: request.Serial, Locales: inspect.TakeStacks(ctx, sightings, o.Env)})
+	}
+}
+
+// Finish sends what is left, once no process is. It waits for the launcher to
+// take the interactive locale's output.
+func (o *Observer) Finish() {
+	o.finish()
+	if o.meter != nil {
+		o.Send(&wire.Usages{Locales: o.meter.Finish()})
+	}
+	if o.pty != nil {
+		o.pty.Close()
+	}
+}

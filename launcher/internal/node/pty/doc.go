@@ -1,0 +1,2 @@
+// Package pty gives the interactive locale a pseudo-terminal of its own.
+package pty

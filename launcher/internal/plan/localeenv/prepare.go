@@ -1,0 +1,51 @@
+package localeenv
+
+import (
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/environ"
+)
+
+// jobWide is what Prepare works out for all locales.
+type jobWide struct {
+	outerServer []string // inherited keys to remove
+	inSlurmJob  bool     // however the nodes are reached
+	slurmTasks  changes
+	leaderHost  string
+	runID       string // the same in every attempt
+}
+
+// Prepare must be called once the exported fields are set, before Changes.
+func (j *Job) Prepare() {
+	j.jobWide = jobWide{inSlurmJob: j.Slurm || j.Inherited.Get("SLURM_JOB_ID") != ""}
+	for _, entry := range j.Inherited.Where(leadsToOuterServer) {
+		if _, given := environ.List(j.Given).Lookup(environ.Key(entry)); !given {
+			j.outerServer = append(j.outerServer, environ.Key(entry))
+		}
+	}
+	if j.NeedsPort() {
+		j.leaderHost, j.runID = j.findLeaderHost(), "none"
+	}
+	if j.MasterPort != 0 { // not in a dry run, which should repeat
+		j.runID = fmt.Sprintf("%016x", rand.Uint64())
+	}
+	if j.Slurm {
+		j.slurmTasks = j.describeTasks()
+	}
+}
+
+// setDefault sets a variable unless the user has.
+func (j *Job) setDefault(c *changes, who Identity, key, value string) {
+	if _, found := j.lookup(who, key); !found {
+		c.set(key, value)
+	}
+}
+
+// setUnlessGiven sets a variable unless --env did. An exported one is replaced,
+// as it may be left over from another job.
+func (j *Job) setUnlessGiven(c *changes, who Identity, key, value string) {
+	if environ.List(j.Given).Get(key) == "" && environ.List(j.Programs[who.Program].Env).Get(key) == "" {
+		c.set(key, value)
+	}
+}

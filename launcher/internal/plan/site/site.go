@@ -1,0 +1,192 @@
+// Package site works out where a job runs: how its nodes are reached, which of
+// them it uses, what they have, and so its plan.
+package site
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/environ"
+	"github.com/golaunch/golaunch/launcher/internal/plan/claims"
+	"github.com/golaunch/golaunch/launcher/internal/plan/hostlist"
+	"github.com/golaunch/golaunch/launcher/internal/plan/otherlauncher"
+	"github.com/golaunch/golaunch/launcher/internal/plan/slurm"
+	"github.com/golaunch/golaunch/partition"
+	"github.com/golaunch/golaunch/topology"
+)
+
+// Method is a way of reaching the nodes.
+type Method string
+
+// The methods. The zero value is Auto.
+const (
+	Auto  Method = "auto"
+	Local Method = "local"
+	SSH   Method = "ssh"
+	Slurm Method = "slurm"
+)
+
+// Options is what the user said; see launcher.Job.
+type Options struct {
+	Method                   Method
+	Hosts, Hostfile          string
+	RemoteShell              []string
+	Allocation, SlurmOptions []string
+	Request                  partition.Request
+	Topology                 string
+	Env                      environ.List
+
+	// DryRun holds no claim, and with a Topology may have more nodes than there are.
+	DryRun bool
+	// IgnoreClaims is for ranks of another launcher, which must all arrive at one plan.
+	IgnoreClaims bool
+	// NeedsGPUMemory rules out the quick probe, which does not learn its size.
+	NeedsGPUMemory bool
+}
+
+// Site is the nodes of one job. Close ends its claims.
+type Site struct {
+	Method Method   // never Auto
+	Hosts  []string // the nodes that are used
+	// HostsKnown is false while Hosts holds placeholders.
+	HostsKnown bool
+	// TopologyOverride stands in for every node, unless it is nil.
+	TopologyOverride *topology.Node
+	// DeviceLists is the user's limits on the GPUs of other hosts.
+	DeviceLists environ.List
+	// SrunCommand, up to the agent, and SrunEnv are set under Slurm.
+	SrunCommand []string
+	SrunEnv     environ.List
+	Warnings    []string
+
+	options  Options
+	sshHosts []hostlist.Host // all of them, used or not
+	layout   *partition.Layout
+	claims   []*claims.Claim
+}
+
+// Find works out the nodes without contacting any.
+func Find(o Options) (*Site, error) {
+	s := &Site{Method: o.method(), options: o}
+	err := o.check(s.Method)
+	if err == nil {
+		s.options.Request, err = o.request()
+	}
+	if err == nil && o.Topology != "" {
+		if s.TopologyOverride, s.Warnings, err = topology.Load(o.Topology); err == nil {
+			s.TopologyOverride = s.TopologyOverride.Visible(o.Env.Lookup)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	switch s.Method {
+	case SSH:
+		err = s.findSSHHosts()
+	case Slurm:
+		err = s.findSlurmNodes()
+	default:
+		err = s.findThisHost()
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close ends the claims that this process holds for the job.
+func (s *Site) Close() {
+	for _, claim := range s.claims {
+		claim.Release()
+	}
+}
+
+// NodesToAskFor returns the size of a new Slurm job.
+func NodesToAskFor(o Options) (int, error) {
+	request, err := o.request()
+	if err != nil {
+		return 0, err
+	}
+	return request.Nodes(0)
+}
+
+func (o *Options) hasHosts() bool { return o.Hosts != "" || o.Hostfile != "" }
+
+func (o *Options) isAuto() bool { return o.Method == "" || o.Method == Auto }
+
+func (o *Options) method() Method {
+	switch {
+	case !o.isAuto():
+		return o.Method
+	case o.hasHosts():
+		return SSH
+	case slurm.InJob(o.Env):
+		return Slurm
+	case hostlist.InAllocation(o.Env) && hostlist.AllocationOfThisHost(o.Env) == nil:
+		return SSH
+	}
+	return Local
+}
+
+func (o *Options) check(method Method) error {
+	switch {
+	case method != SSH && o.hasHosts():
+		return fmt.Errorf("--hosts and --hostfile are for ssh, not --launcher %s; Slurm takes --nodelist", method)
+	case method != Slurm && len(o.Allocation)+len(o.SlurmOptions) > 0:
+		return fmt.Errorf("%q is an option for Slurm; add --launcher slurm", slices.Concat(o.Allocation, o.SlurmOptions)[0])
+	case method != Local && method != SSH && method != Slurm:
+		return fmt.Errorf("unknown launcher %q; use auto, local, ssh or slurm", method)
+	case o.isAuto() && !o.DryRun:
+		return otherlauncher.RefuseRepeatedLaunch(o.Env)
+	}
+	return nil
+}
+
+// request defaults the locales per node to CHPL_RT_LOCALES_PER_NODE.
+func (o *Options) request() (partition.Request, error) {
+	request := o.Request
+	if text := strings.TrimSpace(o.Env.Get("CHPL_RT_LOCALES_PER_NODE")); request.PerNode == nil && text != "" {
+		perNode, err := strconv.Atoi(text)
+		if err != nil || perNode < 0 {
+			return request, fmt.Errorf("CHPL_RT_LOCALES_PER_NODE is %q, not a count; correct or unset it", text)
+		}
+		request.PerNode = &perNode
+	}
+	return request, nil
+}
+
+func (s *Site) findThisHost() error {
+	if allocated := hostlist.AllocationOfThisHost(s.options.Env); allocated != nil && s.options.isAuto() {
+		return s.spreadOver([]partition.Host{allocated.Limits()})
+	}
+	// -nl slots then fails, and says what has slots.
+	if s.options.DryRun && s.TopologyOverride != nil || s.options.Request.Shape.IsSlots() {
+		return s.spreadOver(nil)
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	return s.spreadOver([]partition.Host{{Name: host}})
+}
+
+// spreadOver lays the request out on these hosts or, with none, on as many as it needs.
+func (s *Site) spreadOver(hosts []partition.Host) (err error) {
+	if s.layout, err = s.options.Request.Layout(hosts); err == nil {
+		s.nameNodes(hosts)
+	}
+	return err
+}
+
+func (s *Site) nameNodes(hosts []partition.Host) {
+	s.Hosts, s.HostsKnown = make([]string, s.layout.Nodes()), hosts != nil
+	for i := range s.Hosts {
+		if s.Hosts[i] = "node" + strconv.Itoa(i); s.HostsKnown {
+			s.Hosts[i] = hosts[i].Name
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package site
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/golaunch/golaunch/launcher/internal/plan/hostlist"
+	"github.com/golaunch/golaunch/partition"
+	"github.com/golaunch/golaunch/topology"
+)
+
+// ErrHostsMerged says that two hosts turned out to be one machine. The Site now
+// has the right hosts, and the launch must start over with them.
+var ErrHostsMerged = errors.New("two hosts are one machine")
+
+func (s *Site) findSSHHosts() error {
+	list, err := s.options.readHosts()
+	if err != nil {
+		return err
+	}
+	s.sshHosts, s.Warnings = list.Hosts, append(s.Warnings, list.Warnings...)
+	s.DeviceLists = s.options.Env.Where(topology.LimitsGPUs)
+	if at := slices.IndexFunc(s.sshHosts, func(h hostlist.Host) bool { return h.Port != 0 }); at >= 0 && !s.shellIsSSH() {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("ignoring port=%d of host %s and any other port, since --ssh %s is not ssh itself; have it choose the port",
+			s.sshHosts[at].Port, s.sshHosts[at].Name, s.options.RemoteShell[0]))
+	}
+	return s.spreadOverSSHHosts()
+}
+
+func (o *Options) readHosts() (*hostlist.List, error) {
+	switch {
+	case o.Hosts != "" && o.Hostfile != "":
+		return nil, errors.New("--hosts and --hostfile are both given; choose one")
+	case o.Hosts != "":
+		list, err := hostlist.ParseList(o.Hosts)
+		if err != nil {
+			return nil, fmt.Errorf("--hosts: %w", err)
+		}
+		return list, nil
+	case o.Hostfile != "":
+		return hostlist.ReadHostfile(o.Hostfile)
+	case hostlist.InAllocation(o.Env):
+		return hostlist.Allocation(o.Env)
+	}
+	return nil, errors.New("--launcher ssh has no hosts; give --hosts or --hostfile")
+}
+
+func (s *Site) spreadOverSSHHosts() error {
+	hosts := make([]partition.Host, len(s.sshHosts))
+	for i, host := range s.sshHosts {
+		hosts[i] = host.Limits()
+	}
+	return s.spreadOver(hosts)
+}
+
+func (s *Site) shellIsSSH() bool {
+	return len(s.options.RemoteShell) == 0 || filepath.Base(s.options.RemoteShell[0]) == "ssh"
+}
+
+// Shell returns the remote shell for a node, up to the host's name.
+func (s *Site) Shell(node int) []string {
+	shell := slices.Clone(s.options.RemoteShell)
+	if len(shell) == 0 {
+		shell = []string{"ssh", "-xT", "-oBatchMode=yes", "--"}
+	}
+	// ssh takes the first port that it is given.
+	if port := s.sshHosts[node].Port; port != 0 && s.shellIsSSH() {
+		shell = slices.Insert(shell, 1, "-p", strconv.Itoa(port))
+	}
+	return shell
+}
+
+// mergeMachines makes one node of the hosts that answered as one machine. Another
+// remote shell may start several nodes on one machine on purpose, so it is trusted.
+func (s *Site) mergeMachines(answers []Answer) error {
+	if s.Method != SSH || !s.shellIsSSH() {
+		return nil
+	}
+	var hosts []hostlist.Host
+	var warning string
+	position := map[string]int{}
+	for i, answer := range answers {
+		if at, seen := position[answer.Machine]; seen && answer.Machine != "" {
+			hosts[at].Add(s.sshHosts[i])
+			warning = hostlist.SameMachine(hosts[at].Name, s.sshHosts[i].Name)
+		} else {
+			position[answer.Machine], hosts = len(hosts), append(hosts, s.sshHosts[i])
+		}
+	}
+	if warning == "" {
+		return nil
+	}
+	s.sshHosts, s.Warnings = append(hosts, s.sshHosts[len(answers):]...), append(s.Warnings, warning)
+	if err := s.spreadOverSSHHosts(); err != nil {
+		return fmt.Errorf("%s: %w", warning, err)
+	}
+	return ErrHostsMerged
+}

@@ -1,0 +1,180 @@
+package site
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/plan/claims"
+	"github.com/golaunch/golaunch/launcher/internal/plan/hostlist"
+	"github.com/golaunch/golaunch/partition"
+	"github.com/golaunch/golaunch/topology"
+)
+
+// Survey is what the nodes have. It is empty if none was asked.
+type Survey struct {
+	Nodes    []*topology.Node
+	Warnings []string
+	held     []partition.Held // nil if the job claims nothing
+}
+
+// Answer is what a node's agent says of it.
+type Answer struct {
+	Host     string // its own name
+	Machine  string // from claims.Machine
+	Topology string // the saved form
+	Claim    string // from claims.Take
+	Warnings []string
+}
+
+func (s *Site) ignoresClaims() bool {
+	return s.options.IgnoreClaims || s.options.DryRun && s.TopologyOverride != nil
+}
+
+func (s *Site) claimsParts() bool { return s.options.Request.Partial() && !s.ignoresClaims() }
+
+func (s *Site) order(node int) *claims.Order {
+	return &claims.Order{
+		Request: s.layout.Node(node), DeviceLists: s.DeviceLists, Topology: s.TopologyOverride,
+		Dir: s.options.Env.Get(claims.EnvDir), DryRun: s.options.DryRun,
+	}
+}
+
+// ClaimOrder returns what a remote node's agent must give to claims.Take, or "".
+func (s *Site) ClaimOrder(node int) string {
+	if s.Method == Local || !s.claimsParts() {
+		return ""
+	}
+	text, _ := json.Marshal(s.order(node)) // plain data cannot fail
+	return string(text)
+}
+
+// SurveyHere reads this machine, and claims the job's part of it. It also stands in
+// for the nodes that Slurm has yet to choose. With describe, it finds display names.
+func (s *Site) SurveyHere(describe bool) (*Survey, error) {
+	node, warnings, err := s.probeHere(describe)
+	if err != nil {
+		return nil, exit.Errorf(exit.Broken, "cannot probe this node: %v", err)
+	}
+	survey := &Survey{Nodes: slices.Repeat([]*topology.Node{node}, len(s.Hosts)), Warnings: warnings}
+	if s.Method != Local {
+		survey.Warnings = append(survey.Warnings, "Slurm has not chosen the nodes, so this machine stands in for them; --topology can describe one")
+	} else if s.claimsParts() {
+		answer, claim := s.order(0).Take(node)
+		if s.claims, survey.held = append(s.claims, claim), []partition.Held{answer.Held}; answer.Warning != "" {
+			survey.Warnings = append(survey.Warnings, answer.Warning)
+		}
+	}
+	return survey, nil
+}
+
+// probeHere finds only the allowed CPUs if the topology is given.
+func (s *Site) probeHere(describe bool) (*topology.Node, []string, error) {
+	if s.TopologyOverride == nil {
+		return topology.Probe(context.Background(), topology.ProbeOptions{Getenv: s.options.Env.Lookup, Describe: describe, Quick: !s.options.NeedsGPUMemory})
+	}
+	allowed, err := topology.AllowedCPUs()
+	return &topology.Node{Cores: []topology.Core{{CPUs: allowed}}}, nil, err
+}
+
+// SurveyOf decodes the agents' answers, one for each of Hosts. Under Slurm, it
+// puts the nodes' own names in Hosts. It may return ErrHostsMerged.
+func (s *Site) SurveyOf(answers []Answer) (*Survey, error) {
+	if err := s.mergeMachines(answers); err != nil {
+		return nil, err
+	}
+	survey := &Survey{Nodes: make([]*topology.Node, len(answers)), held: make([]partition.Held, len(answers))}
+	var decoder topology.Decoder
+	var warnings warningsByHost
+	limited := map[*topology.Node]*topology.Node{}
+	for i, answer := range answers {
+		if s.Method == Slurm {
+			s.Hosts[i], s.HostsKnown = answer.Host, true
+		}
+		var claimed claims.Answer
+		node, err := decoder.Decode(answer.Topology)
+		if err == nil && answer.Claim != "" {
+			err = json.Unmarshal([]byte(answer.Claim), &claimed)
+		}
+		if err != nil {
+			return nil, exit.Errorf(exit.Broken, "host %s sent an unreadable topology: %v", s.Hosts[i], err)
+		}
+		if limited[node] == nil {
+			limited[node] = s.order(i).DeviceLimit(node)
+		}
+		survey.Nodes[i], survey.held[i] = limited[node], claimed.Held
+		warnings.add(s.Hosts[i], answer.Warnings...)
+		if claimed.Warning != "" {
+			warnings.add(s.Hosts[i], claimed.Warning)
+		}
+		if s.Method == Slurm && len(node.GPUs) > 0 && len(limited[node].GPUs) == 0 {
+			warnings.add(s.Hosts[i], fmt.Sprintf("%q leaves none of the GPUs that Slurm grants; unset it to use them", s.DeviceLists))
+		}
+	}
+	survey.Warnings = warnings.lines()
+	return survey, nil
+}
+
+// warningsByHost folds a warning that many hosts give into one line.
+type warningsByHost struct {
+	texts []string
+	hosts map[string][]string
+}
+
+func (w *warningsByHost) add(host string, texts ...string) {
+	if w.hosts == nil {
+		w.hosts = map[string][]string{}
+	}
+	for _, text := range texts {
+		if w.hosts[text] == nil {
+			w.texts = append(w.texts, text)
+		}
+		w.hosts[text] = append(w.hosts[text], host)
+	}
+}
+
+func (w *warningsByHost) lines() []string {
+	lines := make([]string, len(w.texts))
+	for i, text := range w.texts {
+		lines[i] = hostlist.Summary(w.hosts[text]) + ": " + text
+	}
+	return lines
+}
+
+// Plan plans the job, and returns all the warnings so far. With a topology
+// override, every planned CPU must exist on the nodes that were surveyed.
+func (s *Site) Plan(survey *Survey) (plan *partition.Plan, warnings []string, err error) {
+	nodes := survey.Nodes
+	if s.TopologyOverride != nil {
+		nodes = slices.Repeat([]*topology.Node{s.TopologyOverride}, len(s.Hosts))
+	}
+	plan, err = s.layout.Plan(nodes, survey.held)
+	if failed, ok := errors.AsType[*partition.NodeError](err); ok {
+		if err = failed.Err; s.Method != Local && s.HostsKnown {
+			err = fmt.Errorf("host %s: %w", s.Hosts[failed.Node], err)
+		}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if s.TopologyOverride != nil {
+		for i, node := range survey.Nodes {
+			if err := checkAllowed(plan.Nodes[i], node.CPUs(), s.Hosts[i]); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	return plan, slices.Concat(s.Warnings, survey.Warnings, plan.Warnings), nil
+}
+
+func checkAllowed(node partition.NodePlan, allowed topology.CPUSet, host string) error {
+	for _, part := range node.Partitions {
+		if !part.CPUs.SubsetOf(allowed) {
+			return fmt.Errorf("--topology plans CPUs %s, but %s allows only %s; add --dry-run, or drop --topology", part.CPUs, host, allowed)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+// Package spec resolves a job's settings once: its programs, the map from locale
+// to node, and what each agent and locale is told. A launch, a dry run and
+// --wrap all read the same values.
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/environ"
+	"github.com/golaunch/golaunch/launcher/internal/plan/localeenv"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// Settings is what the user asked of the locales, before any plan.
+type Settings struct {
+	Programs []Program
+	// Variables is what each locale's environment is made from.
+	Variables  localeenv.Options
+	BindMemory bool
+	Monitoring *Monitoring
+	// ReportBound has the agents say where each locale really runs.
+	ReportBound        bool
+	Grace, NodeTimeout time.Duration
+}
+
+// Program is a command and the locales that run it.
+type Program struct {
+	Args    []string
+	Env     []string // KEY=VALUE entries, on top of the job's
+	Dir     string   // empty means the launcher's
+	Locales int      // 0 for a job's only program, which all run
+}
+
+// ResolveDirs makes the programs' directories absolute. On another machine, or
+// beside another program's, even the launcher's own has to be spelled out.
+func (s *Settings) ResolveDirs(onThisMachine bool) (err error) {
+	for i := range s.Programs {
+		if program := &s.Programs[i]; program.Dir != "" || !onThisMachine || len(s.Programs) > 1 {
+			if program.Dir, err = filepath.Abs(program.Dir); err != nil {
+				return fmt.Errorf("cannot find the working directory: %w; give a full path with --chdir", err)
+			}
+		}
+	}
+	return nil
+}
+
+// NeedsAnswers reports whether the locales' start depends on the agents' answers,
+// even where the plan does not.
+func (s *Settings) NeedsAnswers() bool {
+	return s.Variables.NeedsPort() || s.Variables.GPUSharing.Enabled || len(s.Programs) > 1
+}
+
+// Prepare returns what an agent is told first. For a dry run, it only probes.
+func (s *Settings) Prepare(where *Nodes, node int) *wire.Prepare {
+	m := &wire.Prepare{
+		Probe: where.NeedAgents(), Describe: where.DryRun, Claim: where.ClaimOrder(node), FindPort: node == 0 && s.Variables.NeedsPort(),
+		Timeout: s.NodeTimeout, Grace: s.Grace,
+	}
+	if where.DryRun {
+		return m
+	}
+	m.Env, m.MPS = s.Variables.Inherited, s.Variables.GPUSharing.Enabled
+	for _, program := range s.Programs {
+		m.Programs = append(m.Programs, s.search(program))
+	}
+	return m
+}
+
+func (s *Settings) search(program Program) wire.Program {
+	path := cmp.Or(environ.List(program.Env).Get("PATH"), s.Variables.Inherited.Get("PATH"))
+	return wire.Program{Args: program.Args, Dir: program.Dir, Path: path, Python: s.Variables.Torch || s.Variables.JAX}
+}

@@ -1,0 +1,127 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/plan/localeenv"
+	"github.com/golaunch/golaunch/launcher/internal/plan/site"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+	"github.com/golaunch/golaunch/partition"
+)
+
+// Spec is a planned job. It is read-only, so any goroutine may use it.
+type Spec struct {
+	Settings *Settings
+	Plan     *partition.Plan
+	Hosts    []string
+	NodeOf   []int // the node of each locale
+	Warnings []string
+
+	answers   []*wire.Ready // nil if none were needed
+	variables localeenv.Job
+	jobMap    wire.JobMap
+	packedMap wire.PackedMap
+}
+
+// Resolve plans a job on nodes that have been surveyed.
+func Resolve(settings *Settings, where *Nodes) (*Spec, error) {
+	answers := where.answers
+	plan, warnings, err := where.Plan(where.Survey)
+	if err != nil {
+		return nil, err
+	}
+	s := &Spec{Settings: settings, Plan: plan, Hosts: where.Hosts, NodeOf: make([]int, plan.Locales), answers: answers}
+	for node := range plan.Nodes {
+		for _, id := range plan.Nodes[node].IDs {
+			s.NodeOf[id] = node
+		}
+	}
+	s.jobMap = wire.JobMap{Hosts: s.Hosts, Rounds: wire.Rounds(s.NodeOf)}
+	s.variables = localeenv.Job{Options: settings.Variables, Plan: plan, Hosts: s.Hosts, DeviceLists: where.DeviceLists, Slurm: where.Method == site.Slurm}
+	for _, program := range settings.Programs {
+		s.jobMap.Programs = append(s.jobMap.Programs, cmp.Or(program.Locales, plan.Locales))
+		s.variables.Programs = append(s.variables.Programs, localeenv.Program{Env: program.Env, Dir: program.Dir})
+	}
+	if s.variables.MasterHost = s.Hosts[0]; answers != nil {
+		s.variables.MasterHost, s.variables.MasterPort = answers[0].Host, answers[0].Port
+	}
+	s.variables.Prepare()
+	s.packedMap = s.jobMap.Pack()
+	s.Warnings = slices.Concat(warnings, s.variables.Warnings(), s.variables.DeviceWarnings())
+	return s, cmp.Or(settings.Monitoring.Check(plan.Locales), s.checkRunnable(), s.checkMPS())
+}
+
+func (s *Spec) checkRunnable() error {
+	for node, answer := range s.answers {
+		for _, failure := range answer.Unrunnable {
+			if slices.ContainsFunc(s.Plan.Nodes[node].IDs, func(id int) bool { return s.programOf(id) == failure.Program }) {
+				return exit.Errorf(failure.Code, "host %s: %s", s.Hosts[node], failure.Text)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Spec) programOf(locale int) int { return s.jobMap.ProgramOf(locale) }
+
+// HostOf returns a locale's host.
+func (s *Spec) HostOf(locale int) string { return s.Hosts[s.NodeOf[locale]] }
+
+// Attempt returns the spec of one attempt, whose name no other job can guess.
+func (s *Spec) Attempt(number int) *Spec {
+	attempt := *s
+	name := fmt.Sprintf("golaunch-%016x%08x", rand.Uint64(), rand.Uint32())
+	attempt.packedMap.Name, attempt.variables.Attempt = name, number
+	return &attempt
+}
+
+// Environment returns what golaunch does to a locale's environment: KEY=VALUE
+// sets, and a bare KEY removes.
+func (s *Spec) Environment(node, local int) []string {
+	plan := &s.Plan.Nodes[node]
+	id := plan.IDs[local]
+	return s.variables.Changes(localeenv.Identity{
+		ID: id, Locales: s.Plan.Locales, LocalID: local, NumLocal: len(plan.IDs),
+		Node: node, Nodes: len(s.Plan.Nodes), Program: s.programOf(id),
+	}, plan)
+}
+
+// RankEnvironment is Environment for a rank of another launcher's job. The plan
+// is then of that rank's node alone.
+func (s *Spec) RankEnvironment(who localeenv.Identity) []string {
+	variables := s.variables
+	variables.Wrapped = true
+	return variables.Changes(who, &s.Plan.Nodes[0])
+}
+
+// Memory returns the NUMA domains that a partition's memory is bound to, if any.
+func (s *Spec) Memory(part *partition.Partition) []int {
+	if s.Settings.BindMemory {
+		return part.NUMA
+	}
+	return nil
+}
+
+// Start returns what a node is told of its locales. The caller adds what concerns
+// the connection.
+func (s *Spec) Start(node int) *wire.Start {
+	plan := &s.Plan.Nodes[node]
+	m := &wire.Start{
+		Job: s.packedMap, Node: node, Locales: make([]wire.Locale, len(plan.IDs)),
+		FileVariable: s.variables.FileVariable(),
+		PMI:          !s.variables.NoPMI, Trace: s.variables.Trace, ReportBound: s.Settings.ReportBound,
+	}
+	if s.variables.Slurm {
+		m.Env = s.variables.FromSlurmStep(s.answers[node].Env)
+	}
+	for local, id := range plan.IDs {
+		part := &plan.Partitions[local]
+		m.Locales[local] = wire.Locale{ID: id, Program: s.programOf(id), Under: s.Settings.Monitoring.Tools(id), CPUs: part.CPUs.String(), Memory: s.Memory(part), Env: s.Environment(node, local)}
+	}
+	s.assignDaemons(m)
+	return m
+}
