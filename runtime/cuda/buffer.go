@@ -82,6 +82,7 @@ func (b *buffer) Slice(from, to int) device.Buffer {
 }
 
 func (a *allocation) Close() error {
+	a.owner.gathered.flush() // the driver waits only for the kernels that it knows of
 	switch {
 	case a.freed.Swap(true):
 		return nil

@@ -47,6 +47,11 @@ int gl_launch(gl_launch_request *r, uint64_t *words, unsigned count) {
 	                         r->block[2], r->shared, r->stream, args, NULL);
 }
 
+void gl_launch_all(gl_gathered_launch *launches, unsigned count) {
+	for (unsigned i = 0; i < count; i++)
+		launches[i].code = gl_launch(&launches[i].request, launches[i].words, GL_FEW_ARGS);
+}
+
 int gl_load_module(handle context, handle *module, const void *image, char *log, size_t log_size) {
 	enum { ERROR_LOG_BUFFER = 5, ERROR_LOG_BUFFER_SIZE_BYTES = 6 };
 	int options[] = {ERROR_LOG_BUFFER, ERROR_LOG_BUFFER_SIZE_BYTES};

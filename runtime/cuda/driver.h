@@ -14,6 +14,7 @@ enum {
 	GL_CLOSED = -1,  // the context is 0
 	GL_MISSING = -2, // the driver lacks the function
 	GL_MAX_ARGS = 64,
+	GL_FEW_ARGS = 8,
 };
 
 #define GL_PLAIN(X) \
@@ -81,8 +82,15 @@ typedef struct {
 	unsigned grid[3], block[3], shared;
 } gl_launch_request;
 
+typedef struct {
+	gl_launch_request request;
+	uint64_t words[GL_FEW_ARGS];
+	int code; // the driver's answer
+} gl_gathered_launch;
+
 // gl_load returns NULL, or why the driver cannot be loaded.
 const char *gl_load(void);
 int gl_bind(handle context);
 int gl_launch(gl_launch_request *request, uint64_t *words, unsigned count);
+void gl_launch_all(gl_gathered_launch *launches, unsigned count);
 int gl_load_module(handle context, handle *module, const void *image, char *log, size_t log_size);

@@ -29,6 +29,7 @@ type gpu struct {
 	modules map[string]C.handle // by image or source, so that kernels share one
 
 	raisingShared sync.Mutex
+	gathered      gathered
 }
 
 func devices() ([]device.Device, error) {
@@ -93,6 +94,7 @@ func (g *gpu) open() error {
 }
 
 func (g *gpu) Close() error {
+	g.gathered.flush()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.closed = true

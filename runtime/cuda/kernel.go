@@ -117,38 +117,47 @@ func (s *stream) Launch(k device.Kernel, shape device.Shape, args ...device.Arg)
 	if !ok || own.owner != s.owner {
 		return backend.Foreign("kernel")
 	}
-	return own.failed(own.launch(s, shape, args))
-}
-
-// launch tests its errors one by one: cmp.Or compares interfaces, which shows
-// beside the cost of a launch.
-func (k *kernel) launch(s *stream, shape device.Shape, args []device.Arg) error {
-	if err := s.usable(); err != nil {
-		return err
+	// The usual launch makes as few calls as it can. The driver leaves the
+	// processor's caches cold, so each call shows beside the launch's own cost.
+	if s.handle == 0 {
+		return own.failed(backend.Closed("stream"))
 	}
 	if err := backend.Normalize(&shape); err != nil {
-		return err
+		return own.failed(err)
 	}
-	if err := k.allowShared(shape.SharedBytes); err != nil {
-		return err
+	if int64(shape.SharedBytes) > own.sharedAllowed.Load() {
+		if err := own.allowShared(shape.SharedBytes); err != nil {
+			return own.failed(err)
+		}
+	}
+	var few [C.GL_FEW_ARGS]C.uint64_t
+	words := few[:]
+	if len(args) > len(few) || own.paramSizes == nil {
+		words = make([]C.uint64_t, C.GL_MAX_ARGS) // unchecked, missing arguments read as zeros
+	}
+	if len(args) > 0 || len(own.paramSizes) > 0 {
+		if err := own.pack(s, words, args); err != nil {
+			return own.failed(err)
+		}
 	}
 	request := C.gl_launch_request{
 		context:  s.owner.context(),
-		function: k.handle,
+		function: own.handle,
 		stream:   s.handle,
 		grid:     [3]C.uint{C.uint(shape.Grid.X), C.uint(shape.Grid.Y), C.uint(shape.Grid.Z)},
 		block:    [3]C.uint{C.uint(shape.Block.X), C.uint(shape.Block.Y), C.uint(shape.Block.Z)},
 		shared:   C.uint(shape.SharedBytes),
 	}
-	var few [8]C.uint64_t
-	words := few[:]
-	if len(args) > len(few) || k.paramSizes == nil {
-		words = make([]C.uint64_t, C.GL_MAX_ARGS) // unchecked, missing arguments read as zeros
+	if s.isGathering && request == s.accepted && len(words) == len(few) {
+		s.owner.gathered.add(s, &few)
+		return nil
 	}
-	if err := k.pack(s, words, args); err != nil {
-		return err
+	s.Flush()
+	if code := C.gl_launch(&request, &words[0], C.uint(len(words))); code != success {
+		return own.failed(check("launching it", code))
 	}
-	return check("launching it", C.gl_launch(&request, &words[0], C.uint(len(words))))
+	s.accepted = request
+	return nil
 }
 
 // pack checks the arguments, since the driver would read whatever is there.
@@ -176,9 +185,6 @@ func (k *kernel) pack(s *stream, words []C.uint64_t, args []device.Arg) error {
 
 // allowShared only ever raises the limit, which all loads of one kernel share.
 func (k *kernel) allowShared(bytes int) error {
-	if int64(bytes) <= k.sharedAllowed.Load() {
-		return nil
-	}
 	k.owner.raisingShared.Lock()
 	defer k.owner.raisingShared.Unlock()
 	var limit C.int
@@ -195,8 +201,5 @@ func (k *kernel) allowShared(bytes int) error {
 }
 
 func (k *kernel) failed(err error) error {
-	if err == nil {
-		return nil
-	}
 	return fmt.Errorf("kernel %q: %w", k.name, err)
 }

@@ -21,6 +21,10 @@ type stream struct {
 	handle    C.handle // 0 once closed, which the driver would take for its default stream
 	capturing bool
 	hostUses  atomic.Uint64
+
+	isGathering bool
+	accepted    C.gl_launch_request // the last launch that the driver took
+	refusal     atomic.Int32        // its code for a gathered launch that it did not
 }
 
 func (g *gpu) NewStream() (device.Stream, error) { return g.newStream(0) }
@@ -50,6 +54,7 @@ func (g *gpu) newStream(priority C.int) (device.Stream, error) {
 }
 
 func (s *stream) Handle() uintptr {
+	s.Flush()
 	s.hostUses.Add(1)
 	return uintptr(s.handle)
 }
@@ -68,7 +73,9 @@ func (s *stream) checkBuffer(b device.Buffer) error {
 	return s.owner.checkBuffer(b)
 }
 
+// usable comes before any work but a launch, which must follow the gathered ones.
 func (s *stream) usable() error {
+	s.Flush()
 	if s.handle == 0 {
 		return backend.Closed("stream")
 	}
@@ -87,7 +94,11 @@ func (s *stream) Idle() (bool, error) {
 	if err := s.live(); err != nil {
 		return true, err
 	}
-	return finished(C.gl_cuStreamQuery(s.owner.context(), s.handle))
+	code := C.gl_cuStreamQuery(s.owner.context(), s.handle)
+	if code == success && s.refusal.Load() != success {
+		code = C.int(s.refusal.Swap(success))
+	}
+	return finished(code)
 }
 
 // Sync polls, since the driver's own wait cannot be cancelled and spins on a

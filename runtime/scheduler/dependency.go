@@ -17,6 +17,9 @@ var noMoreEdges = new(edge)
 
 // dependOn makes f wait for the dependencies.
 func (f *Future) dependOn(dependencies []*Future) {
+	if len(dependencies) == 0 {
+		return
+	}
 	f.blockers.Store(int32(len(dependencies)) + 1)
 	f.after = make([]edge, len(dependencies))
 	for i, dependency := range dependencies {

@@ -95,6 +95,7 @@ func (w *following) markEnd(task *Future) (backend.Marker, error) {
 		return nil, err
 	}
 	flights[last].end, task.lane.unmarked = marker, 0
+	task.lane.markers++
 	return marker, nil
 }
 
@@ -109,9 +110,7 @@ func (w *following) spareMarker() (backend.Marker, error) {
 }
 
 func (w *following) recycle(marker backend.Marker) {
-	if marker != nil {
-		w.markers = append(w.markers, marker)
-	}
+	w.markers = append(w.markers, marker)
 }
 
 func (w *following) close() {
@@ -228,10 +227,10 @@ func (m *manager) retireMarked() (retired bool) {
 	}
 	for _, on := range m.busy {
 		on.advanced = false
-		first := slices.IndexFunc(on.flights, func(f flight) bool { return f.end != nil })
-		if first < 0 {
+		if on.markers == 0 {
 			continue
 		}
+		first := slices.IndexFunc(on.flights, func(f flight) bool { return f.end != nil })
 		last := max(first, len(on.flights)*3/4)
 		for on.flights[last].end == nil {
 			last--

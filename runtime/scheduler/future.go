@@ -18,8 +18,8 @@ type Future struct {
 	run      func(device.Stream) error
 	ctx      context.Context // nil if it cannot end
 
-	// blockers counts unfinished dependencies, plus one until the manager has
-	// seen the task.
+	// blockers counts unfinished dependencies. If the task has any at all, it
+	// counts one more until the manager has seen the task.
 	blockers   atomic.Int32
 	after      []edge                    // to its dependencies
 	inherited  atomic.Pointer[taskError] // a dependency's failure

@@ -31,10 +31,12 @@ type lane struct {
 	stream   device.Stream
 	watcher  backend.HostWatcher // the stream, if its tasks can be followed
 	notifier backend.Notifier    // the stream, if it need not be polled
+	gatherer backend.Gatherer    // the stream, if it launches a batch more cheaply
 	urgent   bool
 	kind     kind // of the tasks that it takes in a batch
 	highest  int  // priority among its flights
 	flights  []flight
+	markers  int       // flights that have one
 	unmarked int       // flights since the last marker
 	parked   []*Future // followers that wait for it to make room
 
@@ -43,6 +45,18 @@ type lane struct {
 	began    time.Time // when it took the first, or a marked one ended
 	launches int       // of all lanes, when it took the first
 	slow     bool      // it was busy when asked, or has followers: its batch takes no more
+}
+
+func (l *lane) gather() {
+	if l.gatherer != nil {
+		l.gatherer.Gather()
+	}
+}
+
+func (l *lane) flush() {
+	if l.gatherer != nil {
+		l.gatherer.Flush()
+	}
 }
 
 type flight struct {
@@ -137,6 +151,7 @@ func (l *lanes) occupy(k kind, urgent bool) (*lane, error) {
 		}
 		next = &lane{lease: lease, stream: lease.Stream(), urgent: urgent}
 		next.watcher, _ = next.stream.(backend.HostWatcher)
+		next.gatherer, _ = next.stream.(backend.Gatherer)
 		next.notifier, _ = next.stream.(backend.Notifier)
 	}
 	if next.kind != k {

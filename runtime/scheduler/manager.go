@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -91,7 +90,7 @@ func (m *manager) admit() {
 		f.order, f.stage = m.admitted, blocked
 		m.admitted++
 		m.contexts.add(f)
-		if f.unblock(nil) {
+		if len(f.after) == 0 || f.unblock(nil) {
 			m.enqueue(f)
 		} else {
 			m.offer(f)
@@ -100,7 +99,7 @@ func (m *manager) admit() {
 	clear(m.batch)
 	m.contexts.cancelEnded()
 	// Ending a task here can unblock more, down a whole chain.
-	for m.unblocked.head.Load() != nil {
+	for m.unblocked.holdsTasks() {
 		m.batch = m.unblocked.detach(m.batch[:0], nil)
 		for _, f := range m.batch {
 			m.enqueue(f)
@@ -173,22 +172,48 @@ func (m *manager) startNext() bool {
 		m.conclude(task)
 	default:
 		m.launch(task, on)
+		if on.batch > 1 && !m.hasRoom() {
+			on.gather()
+			m.fillBatch(on)
+			on.flush()
+		}
 	}
 	return true
+}
+
+// fillBatch gives the newest lane the tasks that startNext would give it one by one.
+func (m *manager) fillBatch(on *lane) {
+	for range m.ready.countAlike(on.kind, on.batch-len(on.flights)) {
+		if m.submitted.holdsTasks() || m.unblocked.holdsTasks() || !m.following.queue.empty() {
+			return // one of those may come first
+		}
+		task := m.ready.pop()
+		if !m.contexts.claim(task) {
+			return
+		}
+		m.launch(task, on)
+	}
 }
 
 func (m *manager) launch(task *Future, on *lane) {
 	m.launches++
 	task.stage = inFlight
-	on.flights = append(on.flights, flight{task: task, span: trace.Start(cmp.Or(task.name, "task"))})
+	name := task.name
+	if name == "" {
+		name = "task"
+	}
+	on.flights = append(on.flights, flight{task: task, span: trace.Start(name)})
 	on.unmarked++
 	returned := false
 	defer func() {
-		if value := recover(); value != nil {
-			task.result = backend.Panicked(value)
-		} else if !returned {
-			task.result = backend.ErrGoexit
-			defer func() { go m.run() }() // this goroutine is lost
+		if !returned {
+			on.flush()
+			if value := recover(); value != nil {
+				task.result = backend.Panicked(value)
+			} else {
+				task.result = backend.ErrGoexit
+				defer func() { go m.run() }() // this goroutine is lost
+			}
 		}
 		if on.notifier != nil {
 			m.notified = true
@@ -217,7 +242,7 @@ func (m *manager) retireLane() bool {
 		err = fmt.Errorf("%w (the fault may be another task's, as %d were on the stream; MaxInFlight 1 tells them apart)", err, len(done.flights))
 	}
 	m.land(done, len(done.flights), err)
-	m.vacate(done, err == nil && (!m.ready.empty() || m.unblocked.head.Load() != nil))
+	m.vacate(done, err == nil && (!m.ready.empty() || m.unblocked.holdsTasks()))
 	return true
 }
 
@@ -226,7 +251,10 @@ func (m *manager) land(on *lane, count int, failure error) {
 	m.following.learn(on, count)
 	for _, f := range on.flights[:count] {
 		f.span.End()
-		m.following.recycle(f.end)
+		if f.end != nil {
+			m.following.recycle(f.end)
+			on.markers--
+		}
 		task := f.task
 		task.stage, task.lane = landed, nil
 		if task.result == nil {

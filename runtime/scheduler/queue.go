@@ -29,6 +29,11 @@ func (s *stack) push(f *Future) (accepted, first bool) {
 	}
 }
 
+func (s *stack) holdsTasks() bool {
+	head := s.head.Load()
+	return head != nil && head != sealed
+}
+
 // detach empties the stack onto the end of batch, newest first, and leaves
 // nil or sealed in its place.
 func (s *stack) detach(batch []*Future, leave *Future) []*Future {
@@ -107,6 +112,19 @@ func (q *readyQueue) first(wanted stage) *Future {
 		}
 	}
 	return nil
+}
+
+// countAlike returns how many of the next pops, up to most, are sure to give
+// ready tasks of one kind. Reading them together also fetches them all at once.
+func (q *readyQueue) countAlike(k kind, most int) (count int) {
+	for _, entry := range q.sorted[q.taken:] {
+		isNext := len(q.heap) == 0 || entry.before(q.heap[0])
+		if count >= most || !isNext || entry.task.stage != ready || (kind{entry.task.name, entry.priority}) != k {
+			break
+		}
+		count++
+	}
+	return count
 }
 
 func (q *readyQueue) heapLeads() bool {

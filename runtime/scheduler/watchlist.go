@@ -14,6 +14,7 @@ type watchlist struct {
 	rouse   func()
 	cancel  func(*Future, error)
 	watches map[<-chan struct{}]*watch
+	recent  *watch                // which the next task most likely shares
 	ended   atomic.Pointer[watch] // a stack, which contexts push onto
 }
 
@@ -34,9 +35,12 @@ func (l *watchlist) add(f *Future) {
 	if f.ctx == nil {
 		return
 	}
-	w := l.watches[f.ctx.Done()]
-	if w == nil {
-		w = l.start(f.ctx)
+	w := l.recent
+	if done := f.ctx.Done(); w == nil || w.done != done {
+		if w = l.watches[done]; w == nil {
+			w = l.start(f.ctx)
+		}
+		l.recent = w
 	}
 	f.watched = membership{watch: w, next: w.first}
 	if w.first != nil {
@@ -71,6 +75,7 @@ func (l *watchlist) remove(f *Future) {
 	} else if m.watch.first = m.next; m.next == nil {
 		m.watch.stop()
 		delete(l.watches, m.watch.done)
+		l.recent = nil
 	}
 }
 

@@ -42,6 +42,14 @@ type HostWatcher interface {
 	HostUses() uint64
 }
 
+// Gatherer is a stream on which several launches together cost less than each alone.
+type Gatherer interface {
+	// Gather lets the stream keep launches back. Their order stays.
+	Gather()
+	// Flush queues those launches, and ends the gathering.
+	Flush()
+}
+
 // Owned is a stream that knows its device.
 type Owned interface {
 	Device() device.Device

@@ -91,6 +91,27 @@ func TestCuBLASRunsOnRawHandles(t *testing.T) {
 	}
 }
 
+func TestLaunchesSurviveAnotherLibrarysChangeOfContext(t *testing.T) {
+	r := gpuRig(t)
+	s, cell, zero, got := r.stream(), r.alloc(8), r.alloc(8), []int64{0}
+	r.ok(device.Write(r.Context(), r.dev, cell, got))
+	r.ok(device.Write(r.Context(), r.dev, zero, got))
+	r.ok(cuda.Do(s, func() error { // which keeps to one thread
+		r.ok(r.push(cell, zero, 1)(s))
+		r.ok(cpeer.DropContext())
+		r.ok(r.push(cell, zero, 2)(s))
+		destroy, err := cpeer.NewContext()
+		r.ok(err)
+		r.ok(r.push(cell, zero, 3)(s))
+		r.ok(s.Sync(r.Context()))
+		return destroy()
+	}))
+	r.ok(device.Read(r.Context(), r.dev, got, cell))
+	if want := int64((1*31+2)*31 + 3); got[0] != want {
+		t.Errorf("the kernels left %d, want %d", got[0], want)
+	}
+}
+
 // A fault ruins the context, so it happens in a process of its own.
 func TestAFaultingKernelFailsItsFutureAndDependants(t *testing.T) {
 	dev := openGPU(t)

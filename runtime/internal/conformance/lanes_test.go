@@ -2,6 +2,8 @@ package conformance
 
 import (
 	"context"
+	"errors"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -80,6 +82,70 @@ func TestTasksThatShareAStreamKeepTheirOrderAndErrors(t *testing.T) {
 		for i, f := range all {
 			if err := f.Wait(r.Context()); (err != nil) != (i%7 == 0) {
 				r.Fatalf("task %d: %v", i, err)
+			}
+		}
+	})
+}
+
+func TestATopTaskOvertakesTheRestOfABatch(t *testing.T) {
+	withUrgentStreams(t, func(r *rig) {
+		g, s := r.gate(), r.scheduler(0)
+		held, all, started := r.occupy(s, g), make(futures, 5000), 0
+		for i := range all {
+			all[i] = s.Submit(r.Context(), task{After: futures{held}, Run: func(device.Stream) error {
+				if started++; i%1000 == 999 {
+					s.Submit(r.Context(), task{Priority: 1, Run: func(device.Stream) error {
+						if started != i+1 {
+							r.Errorf("%d tasks went before the one that task %d submitted", started-i-1, i)
+						}
+						return nil
+					}})
+				}
+				return nil
+			}})
+		}
+		g.open()
+		r.ok(s.Submit(r.Context(), task{After: all}).Wait(r.Context()))
+	})
+}
+
+// On a GPU, the launches of a batch reach the driver late. Now and then a task
+// here goes on with other work, or ends its goroutine, and that must not lose or pass them.
+func TestWorkInABatchKeepsItsOrder(t *testing.T) {
+	withUrgentStreams(t, func(r *rig) {
+		const count = 3000
+		s, cells, copies, zero := r.scheduler(0), r.alloc(8*count), r.alloc(8*count), r.alloc(8)
+		got, copied := make([]int64, count), make([]int64, count)
+		r.ok(errors.Join(device.Write(r.Context(), r.dev, cells, got), device.Write(r.Context(), r.dev, zero, got[:1])))
+		all := make(futures, count)
+		for i := range all {
+			cell := cells.Slice(8*i, 8*i+8)
+			all[i] = s.Submit(r.Context(), task{Run: func(s device.Stream) error {
+				err := r.push(cell, zero, i)(s)
+				switch i % 150 {
+				case 50:
+					err = errors.Join(err, s.Copy(copies.Slice(8*i, 8*i+8), cell))
+				case 100:
+					err = errors.Join(err, s.Launch(r.kernels["mix"], device.Shape{SharedBytes: 8}, cell, zero, device.Value(int64(1))))
+				case 149:
+					runtime.Goexit()
+				}
+				return err
+			}})
+		}
+		for i, f := range all {
+			if err := f.Wait(r.Context()); (err != nil) != (i%150 == 149) {
+				r.Fatalf("task %d: %v", i, err)
+			}
+		}
+		r.ok(errors.Join(device.Read(r.Context(), r.dev, got, cells), device.Read(r.Context(), r.dev, copied, copies)))
+		for i := range int64(count) {
+			want := i
+			if i%150 == 100 {
+				want = mix(i, 0, 1)
+			}
+			if got[i] != want || i%150 == 50 && copied[i] != want {
+				r.Fatalf("task %d left %d and a copy of %d, want %d", i, got[i], copied[i], want)
 			}
 		}
 	})

@@ -40,6 +40,10 @@ static int attribute(int which) {
 	return value;
 }
 
+static int drop_context(void) { return DRIVER(cuCtxSetCurrent, (handle))(0); }
+static int new_context(handle *context) { return DRIVER(cuCtxCreate_v2, (handle *, unsigned, int))(context, 0, 0); }
+static int destroy_context(handle context) { return DRIVER(cuCtxDestroy_v2, (handle))(context); }
+
 static int blas_open(void *library, handle *blas) { return BLAS(cublasCreate_v2, (handle *))(blas); }
 
 static int axpy(void *library, handle blas, handle stream, int n, double a, handle x, handle y) {
@@ -94,6 +98,16 @@ func (g *Graph) Replay(s device.Stream) error { return check(C.replay(g.exec, C.
 func Multiprocessors() (count, sharedBytes int) {
 	const multiprocessorCount, maxSharedPerBlockOptIn = 16, 97
 	return int(C.attribute(multiprocessorCount)), int(C.attribute(maxSharedPerBlockOptIn))
+}
+
+// DropContext leaves the thread with no context, as another library might.
+func DropContext() error { return check(C.drop_context()) }
+
+// NewContext gives the thread a context of its own on the first GPU.
+func NewContext() (destroy func() error, err error) {
+	var context C.handle
+	err = check(C.new_context(&context))
+	return func() error { return check(C.destroy_context(context)) }, err
 }
 
 // BLAS is a cuBLAS handle.
