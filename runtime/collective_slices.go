@@ -8,6 +8,7 @@ import (
 	"github.com/golaunch/golaunch/runtime/internal/blocks"
 	"github.com/golaunch/golaunch/runtime/internal/codec"
 	"github.com/golaunch/golaunch/runtime/internal/comm"
+	"github.com/golaunch/golaunch/runtime/internal/comm/collective"
 )
 
 // AllToAll sends out[id] to each locale, and returns what each sent to this one.
@@ -61,6 +62,7 @@ func AllReduceSlice[T any](ctx context.Context, l *Locale, data []T, combine fun
 	t := codec.For[T]()
 	signature := comm.Signature{Name: "AllReduceSlice", Type: t, Terms: "length", Numbers: [3]int{len(data)}}
 	return l.session.Collective(ctx, signature, func(r *comm.Round) error {
+		r.DecideBy(ruleOf(combine, collective.Fixed))
 		problem := cmp.Or(t.CheckPlain(), r.Unreachable())
 		if folders := min(l.NumLocales, len(data), len(data)*t.Width()/shareBytes); folders > 1 || problem != nil {
 			if _, err := r.Agree(nil, problem, nil); err != nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/golaunch/golaunch/runtime/internal/comm"
+	"github.com/golaunch/golaunch/runtime/internal/comm/collective"
 )
 
 // Sum adds two numbers, for [AllReduce].
@@ -22,23 +22,25 @@ func Min[T cmp.Ordered](a, b T) T { return min(a, b) }
 // Max returns the greater value, for [AllReduce]. A NaN wins, as with max.
 func Max[T cmp.Ordered](a, b T) T { return max(a, b) }
 
-var rules sync.Map // from a function's address to its comm.Rule
+var rules sync.Map // from a function's address to its collective.Rule, or nil
 
 // ruleOf recognises this package's own combiners, which give the same result on
-// any locale. Any other is promised to run on locale 0 alone. Functions cannot
-// be compared, so it goes by their names.
-func ruleOf[T any](combine func(a, b T) T) comm.Rule {
+// any locale, and returns otherwise for the rest. Functions cannot be compared, so
+// it goes by their names.
+func ruleOf[T any](combine func(a, b T) T, otherwise collective.Rule) collective.Rule {
 	address := reflect.ValueOf(combine).Pointer()
-	if rule, known := rules.Load(address); known {
-		return rule.(comm.Rule)
-	}
-	rule := comm.Private
-	name, _, _ := strings.Cut(runtime.FuncForPC(address).Name(), "[")
-	for suffix, own := range map[string]comm.Rule{".Sum": comm.Sum, ".Min": comm.Min, ".Max": comm.Max} {
-		if name == reflect.TypeFor[Locale]().PkgPath()+suffix {
-			rule = own
+	rule, known := rules.Load(address)
+	if !known {
+		name, _, _ := strings.Cut(runtime.FuncForPC(address).Name(), "[")
+		for suffix, own := range map[string]collective.Rule{".Sum": collective.Sum, ".Min": collective.Min, ".Max": collective.Max} {
+			if name == reflect.TypeFor[Locale]().PkgPath()+suffix {
+				rule = own
+			}
 		}
+		rules.Store(address, rule)
 	}
-	rules.Store(address, rule)
-	return rule
+	if rule == nil {
+		return otherwise
+	}
+	return rule.(collective.Rule)
 }

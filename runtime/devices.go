@@ -46,6 +46,7 @@ func (l *Locale) Device() (*Device, error) {
 // assigned but cannot be used is an error; set GOLAUNCH_DEVICE=cpu to do
 // without it.
 func (l *Locale) Devices() ([]*Device, error) {
+	l = l.process()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
@@ -68,6 +69,7 @@ func (l *Locale) Devices() ([]*Device, error) {
 
 // CPU returns the locale's cores as a device, also when it has GPUs.
 func (l *Locale) CPU() *Device {
+	l = l.process()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.lockedCPU()

@@ -8,6 +8,8 @@ import (
 
 	"github.com/golaunch/golaunch/runtime/device"
 	"github.com/golaunch/golaunch/runtime/internal/comm"
+	"github.com/golaunch/golaunch/runtime/internal/comm/match"
+	"github.com/golaunch/golaunch/runtime/internal/talkative"
 	"github.com/golaunch/golaunch/runtime/internal/transfer"
 )
 
@@ -38,6 +40,7 @@ func RecvBuffer(ctx context.Context, l *Locale, from, tag int, s device.Stream, 
 // transferEndpoint makes it on first use, so that Init and Close link no messages
 // into a program that sends none.
 func (l *Locale) transferEndpoint() *transfer.Endpoint {
+	talkative.Declare()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.transfers == nil {
@@ -66,7 +69,7 @@ func (t transferLink) Send(ctx context.Context, lane transfer.Lane, to, tag int,
 
 func (t transferLink) Recv(ctx context.Context, lane transfer.Lane, from, tag int, into []byte) (int, error) {
 	size, err := t.locale.session.Recv(ctx, transferSpaces[lane], from, tag, 0, into)
-	if long, ok := errors.AsType[*comm.TooLongError](err); ok {
+	if long, ok := errors.AsType[*match.TooLongError](err); ok {
 		return long.Bytes, nil
 	}
 	return size, err

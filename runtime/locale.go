@@ -56,14 +56,17 @@ type Locale struct {
 	// GPUSharers counts the locales on this one's GPU, or is 0 if unknown.
 	GPUSharers int
 
+	fromInit bool
 	launched bool // by golaunch, whose word on GPUs is final
 	session  *comm.Session
 	membership
+	whole *Locale // of which this is a team, or nil
 
 	mu        sync.Mutex
 	devices   []*Device
 	cpu       *Device
 	transfers *transfer.Endpoint // nil until a buffer is sent or received
+	teams     []*Locale
 	closed    bool
 }
 
@@ -84,6 +87,7 @@ func Init() (*Locale, error) {
 	if open.Swap(true) {
 		return nil, errors.New("runtime.Init was already called: pass that Locale around, or close it first")
 	}
+	l.fromInit = true
 	l.startSession()
 	return l, nil
 }
@@ -94,14 +98,22 @@ func Init() (*Locale, error) {
 // exits; to free one sooner, call its Close afterwards.
 func (l *Locale) Close() error {
 	l.mu.Lock()
-	wasClosed, devices, cpu := l.closed, l.devices, l.cpu
+	wasClosed, devices, cpu, teams := l.closed, l.devices, l.cpu, l.teams
 	l.closed = true
 	l.mu.Unlock()
 	if wasClosed {
 		return nil
 	}
-	defer open.Store(false)
+	if l.whole != nil {
+		return l.whole.closeTeam(l)
+	}
+	if l.fromInit {
+		defer open.Store(false)
+	}
 	drained := drain(append([]*Device{cpu}, devices...))
+	for _, team := range teams {
+		team.closeTransfers()
+	}
 	l.closeTransfers()
 	return errors.Join(drained, l.session.Close(), trace.Flush())
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/golaunch/golaunch/runtime/internal/codec"
 	"github.com/golaunch/golaunch/runtime/internal/comm"
-	"github.com/golaunch/golaunch/runtime/internal/linked"
+	"github.com/golaunch/golaunch/runtime/internal/talkative"
 )
 
 // Func is a function that any locale can run on any other: Chapel's on-statement.
@@ -22,19 +22,20 @@ type Func[A, R any] struct {
 
 // Register makes f callable under a name, which must be new. Call it at package
 // level, so that every locale has f before the first call can come. A and R are
-// anything that the collectives carry.
+// anything that the collectives carry. A pointer to an array, grid, box or mailbox
+// in either arrives as the receiver's own.
 //
 // Each call has a goroutine of its own, so f may call On or a collective in
 // turn. Its context ends when the caller's does.
 func Register[A, R any](name string, f func(context.Context, *Locale, A) (R, error)) *Func[A, R] {
-	linked.Messages()
+	talkative.Declare()
 	fn := &Func[A, R]{name: "On " + name, arg: codec.For[A](), result: codec.For[R]()}
 	fn.check = fn.arg.Hash*31 + fn.result.Hash
 	isNew := comm.Handle(fn.name, func(ctx context.Context, l comm.Locale, check uint32, encoded []byte) ([]byte, error) {
 		if check != fn.check {
 			return nil, fmt.Errorf("it takes %v and returns %v there, which are not the caller's types", fn.arg, fn.result)
 		}
-		arg, err := codec.Decode[A](encoded, fn.arg)
+		arg, err := codec.Decode[A](encoded, fn.arg, comm.Of(l).Handles())
 		if err != nil {
 			return nil, err
 		}
@@ -96,7 +97,7 @@ func (f *Func[A, R]) request(arg A) ([]byte, error) {
 func (f *Func[A, R]) call(ctx context.Context, l *Locale, id int, request []byte) (result R, err error) {
 	reply, err := l.session.Call(ctx, id, f.check, request, nil)
 	if err == nil {
-		result, err = codec.Decode[R](reply, f.result)
+		result, err = codec.Decode[R](reply, f.result, l.session.Handles())
 	}
 	if err != nil {
 		return result, f.failure(id, err)
@@ -112,6 +113,7 @@ func (f *Func[A, R]) failure(id int, err error) error {
 // the others serve calls. When f returns, every locale closes and exits, so Main
 // does not return. An error is printed, and the exit code is then 1.
 func Main(f func(context.Context, *Locale) error) {
+	talkative.Declare()
 	l, err := Init()
 	if err == nil {
 		ctx := context.Background()

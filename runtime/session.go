@@ -30,9 +30,23 @@ func (l *Locale) startSession() {
 			return duplicatePMI(fd)
 		}
 	}
+	l.join(config)
+}
+
+func (l *Locale) join(config comm.Config) {
 	l.membership = comm.New(config, l)
 	l.session = comm.Of(l)
 	l.session.Start()
+}
+
+func init() {
+	comm.NewLocale = func(config comm.Config) comm.Locale {
+		l := &Locale{CPUs: allowedCPUs(), Oversubscribed: true}
+		l.place(config.ID, config.InProcess.Nodes)
+		l.Host = fmt.Sprint("node", l.NodeID)
+		l.join(config)
+		return l
+	}
 }
 
 // isCrowded has to guess under another launcher, where a process with one CPU

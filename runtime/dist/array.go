@@ -21,7 +21,7 @@ import (
 	"github.com/golaunch/golaunch/runtime/internal/blocks"
 	"github.com/golaunch/golaunch/runtime/internal/codec"
 	"github.com/golaunch/golaunch/runtime/internal/comm"
-	"github.com/golaunch/golaunch/runtime/internal/comm/shm"
+	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
 )
 
 // Array has one block of its elements on each locale. Its methods are safe for
@@ -36,8 +36,8 @@ type store struct {
 	number  int // the same on all locales
 	names   [operationCount]string
 
-	mu      sync.RWMutex // keeps the memory mapped
-	segment *shm.Segment // the blocks of this node
+	mu      sync.RWMutex   // keeps the memory mapped
+	segment fabric.Segment // the blocks of this node
 	near    map[int][]byte
 }
 
@@ -79,12 +79,12 @@ func (s *store) allocate(r *comm.Round) error {
 		size += (s.blockBytes(id) + page - 1) / page * page
 	}
 	id := s.session.ID
-	return r.ShareSegment(max(size, page), offsets[id], s.blockBytes(id), func(segment *shm.Segment) {
+	return r.ShareSegment(max(size, page), offsets[id], s.blockBytes(id), func(segment fabric.Segment) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.segment, s.near = segment, map[int][]byte{}
 		for id, offset := range offsets {
-			s.near[id] = segment.Bytes[offset:][:s.blockBytes(id):s.blockBytes(id)]
+			s.near[id] = segment.Memory()[offset:][:s.blockBytes(id):s.blockBytes(id)]
 		}
 		s.serve()
 	})

@@ -20,7 +20,7 @@ func travel[T any](value T) (T, error) {
 		return value, err
 	}
 	defer clear(encoded) // the result must not share it
-	return codec.Decode[T](encoded, t)
+	return codec.Decode[T](encoded, t, nil)
 }
 
 func expectToArrive[T any](t rapid.TB, sent, want T) {

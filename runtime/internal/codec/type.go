@@ -4,7 +4,8 @@
 // A value without pointers is its own memory. Others are walked, and carry what
 // encoding/gob would: exported fields, but no channel or function. Unlike gob,
 // the walk keeps a pointer to a zero value apart from nil. Only interfaces, and
-// types that encode themselves, are left to gob.
+// types that encode themselves, are left to gob. A distributed object travels as
+// its [Handle].
 package codec
 
 import (
@@ -28,8 +29,11 @@ type Type struct {
 	// IsPlain is set for a type without pointers.
 	IsPlain bool
 
-	byGob  bool
-	fields []int // of a struct: those that are sent
+	byGob     bool
+	handle    int   // the field of the Handle in the struct that it points to, or -1
+	fields    []int // of a struct: those that are sent
+	omitted   []int // those that are not, unless the struct is sent as its memory
+	hasWarned atomic.Bool
 }
 
 var (
@@ -51,7 +55,10 @@ func of(t reflect.Type) *Type {
 	}
 	hash := fnv.New32a()
 	describe(hash, t, nil)
-	described := &Type{Type: t, Hash: hash.Sum32(), IsPlain: isPlain(t), byGob: isForGob(t), fields: sentFields(t)}
+	described := &Type{
+		Type: t, Hash: hash.Sum32(), IsPlain: isPlain(t), byGob: isForGob(t), handle: handleField(t),
+		fields: sentFields(t), omitted: omittedFields(t),
+	}
 	types.Store(t, described)
 	return described
 }
@@ -83,12 +90,7 @@ func sentFields(t reflect.Type) (indexes []int) {
 	}
 	all := isPlain(t)
 	for i := range t.NumField() {
-		field := t.Field(i)
-		target := field.Type
-		if target.Kind() == reflect.Pointer {
-			target = target.Elem()
-		}
-		if all || field.IsExported() && target.Kind() != reflect.Chan && target.Kind() != reflect.Func {
+		if field := t.Field(i); all || isCarried(field) && !isExcused(field) {
 			indexes = append(indexes, i)
 		}
 	}
@@ -104,6 +106,8 @@ func describe(to io.Writer, t reflect.Type, within []reflect.Type) {
 	within = append(within, t)
 	fmt.Fprint(to, t.Kind(), "(")
 	switch kind := t.Kind(); {
+	case handleField(t) >= 0:
+		fmt.Fprint(to, t.Elem().Name())
 	case isForGob(t) && !isPlain(t):
 		fmt.Fprint(to, t.Name())
 	case kind == reflect.Struct:

@@ -25,13 +25,14 @@ func Append[T any](to []byte, t *Type, value T) ([]byte, error) {
 }
 
 // Decode returns the value that Append encoded. It shares nothing with from.
-func Decode[T any](from []byte, t *Type) (value T, err error) {
+// Its distributed objects are looked up in handles.
+func Decode[T any](from []byte, t *Type, handles *Handles) (value T, err error) {
 	if t.IsPlain {
 		copy(unsafe.Slice((*byte)(unsafe.Pointer(&value)), unsafe.Sizeof(value)), from)
 		return value, nil
 	}
 	boxed := new(T)
-	d := decoder{bytes: from}
+	d := decoder{bytes: from, handles: handles}
 	if err := d.decode(reflect.ValueOf(boxed).Elem(), t); err != nil {
 		return value, fmt.Errorf("cannot read the %v that was sent: %w", t, err)
 	}
@@ -86,6 +87,9 @@ func (e *encoder) encode(v reflect.Value, t *Type) (err error) {
 		err = fmt.Errorf("a %v means nothing in another process", t)
 	case v.IsNil():
 		e.count(-1)
+	case t.handle >= 0:
+		e.count(1)
+		e.bytes = binary.LittleEndian.AppendUint64(e.bytes, v.Elem().Field(t.handle).Field(0).Uint())
 	case kind == reflect.Pointer:
 		e.count(1)
 		err = e.encode(v.Elem(), of(t.Elem()))
@@ -105,6 +109,9 @@ func (e *encoder) encodeByGob(v reflect.Value) error {
 	box := boxForGob(v.Type())
 	box.Elem().Field(0).Set(v)
 	err := gob.NewEncoder(&encoded).EncodeValue(box)
+	if err == nil {
+		warnOfGobOmissions(v)
+	}
 	e.count(encoded.Len())
 	e.bytes = append(e.bytes, encoded.Bytes()...)
 	return err
@@ -114,6 +121,7 @@ func (e *encoder) encodeFields(v reflect.Value, t *Type) error {
 	if len(t.fields) == 0 {
 		return errors.New(t.String() + " has no exported fields")
 	}
+	t.warnOfOmission(v)
 	for _, i := range t.fields {
 		if err := e.encode(v.Field(i), of(v.Field(i).Type())); err != nil {
 			return err
@@ -147,7 +155,10 @@ func (e *encoder) encodeEntries(v reflect.Value) (err error) {
 	return err
 }
 
-type decoder struct{ bytes []byte }
+type decoder struct {
+	bytes   []byte
+	handles *Handles
+}
 
 func (d *decoder) take(n int) (taken []byte) {
 	taken, d.bytes = d.bytes[:n], d.bytes[n:]
@@ -180,11 +191,22 @@ func (d *decoder) decode(v reflect.Value, t *Type) (err error) {
 	case kind == reflect.Array:
 		err = d.decodeElements(v)
 	default:
-		if n := d.count(); n >= 0 {
+		if n := d.count(); n >= 0 && t.handle >= 0 {
+			err = d.decodeHandle(v)
+		} else if n >= 0 {
 			err = d.decodeReferent(v, n)
 		}
 	}
 	return err
+}
+
+func (d *decoder) decodeHandle(v reflect.Value) error {
+	part, err := d.handles.Find(binary.LittleEndian.Uint64(d.take(8)))
+	if err != nil {
+		return fmt.Errorf("its %v: %w", v.Type(), err)
+	}
+	v.Set(reflect.ValueOf(part).Convert(v.Type()))
+	return nil
 }
 
 // decodeReferent fills in a pointer, slice or map that is not nil.

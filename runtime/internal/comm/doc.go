@@ -1,7 +1,14 @@
 // Package comm is how locales talk: messages, calls and collectives, as bytes.
 //
-// A Session joins its job through the launcher, once. From then on an endpoint
-// matches messages with receives over the networks of package fabric: shm
-// within a node and ucx between nodes. Where those do not reach, the
-// collectives go on through the launcher.
+// It joins a job through the launcher, once, and puts these parts together. They
+// know each other only through the interfaces of package fabric.
+//
+//	shm, ucx, memnet   networks: within a node, between nodes, and in one process
+//	match              whole messages, paired with receives on ports
+//	calls              functions that run on other locales
+//	collective         what all locales of a team do together
+//	mailbox            small items, gathered into large messages
+//	deadlock           whether the whole job waits for ever
+//
+// Where no network reaches, the collectives go on through the launcher.
 package comm

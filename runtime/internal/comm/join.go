@@ -1,7 +1,6 @@
 package comm
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
@@ -10,7 +9,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/golaunch/golaunch/runtime/internal/comm/collective"
 	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
+	"github.com/golaunch/golaunch/runtime/internal/comm/match"
 	"github.com/golaunch/golaunch/runtime/internal/comm/shm"
 	"github.com/golaunch/golaunch/runtime/internal/comm/ucx"
 )
@@ -30,73 +31,90 @@ func (c *card) fields() []*[]byte {
 
 func (c *card) encode() (encoded []byte) {
 	for _, field := range c.fields() {
-		encoded = appendField(encoded, *field)
+		encoded = fabric.AppendField(encoded, *field)
 	}
 	return encoded
 }
 
 func decodeCard(encoded []byte) (c card) {
 	for _, field := range c.fields() {
-		*field, encoded = cutField(encoded)
+		*field, encoded = fabric.CutField(encoded)
 	}
 	return c
 }
 
 // join takes one barrier if it is early, so that a locale that has entered it may
 // exit and holds nobody up.
-func (s *Session) join() (err error) {
-	announce := sync.OnceFunc(func() { close(s.announced) })
+func (j *job) join() (err error) {
+	announce := sync.OnceFunc(func() { close(j.announced) })
 	defer announce()
-	self := fabric.Member{ID: s.ID}
-	if s.Locales == 1 {
-		s.near, s.tree = []int{0}, newTree(0, []int{0})
-		return s.endpoint.start(self, false)
+	if j.InProcess != nil {
+		return j.joinInProcess()
 	}
-	if s.launcher, err = dialLauncher(s.Config); err != nil {
+	wiring := match.Wiring{Crowded: j.Crowded, Publish: j.notice.publish}
+	j.route = collective.Route{Nodes: []int{0}, Memory: nodeMemory{j}, Crowded: j.Crowded}
+	if j.Locales == 1 {
+		return j.start(wiring)
+	}
+	if j.launcher, err = dialLauncher(j.Config, j.closed); err != nil {
 		return err
 	}
-	own, between := s.listen()
-	cards, err := s.launcher.swapCards(own, announce)
+	j.route.Relay = j.launcher
+	own, between := j.listen()
+	cards, err := j.launcher.swapCards(own, announce)
 	if err == nil {
-		self.Secret = fabric.Secret(cards[0].secret)
-		s.route(cards, between)
-		err = s.endpoint.start(self, s.Crowded)
+		j.wire(&wiring, cards, between)
+		err = j.start(wiring)
 	}
-	for _, network := range s.started {
-		if err != nil || !slices.Contains(s.endpoint.networks, network) {
+	for _, network := range j.started {
+		if err != nil || !slices.Contains(wiring.Networks, network) {
 			network.Close()
 		}
 	}
 	anyIsEarly := slices.ContainsFunc(cards, func(c card) bool { return len(c.early) > 0 })
-	if err == nil && slices.Contains(s.endpoint.networks, between) && !anyIsEarly {
-		return s.probe()
+	if err == nil && slices.Contains(wiring.Networks, between) && !anyIsEarly {
+		return j.probe()
 	}
 	return err
 }
 
+func (j *job) joinInProcess() error {
+	given := j.InProcess
+	j.route = collective.Route{Nodes: given.Nodes, Memory: checkedMemory{given.Memory}, Crowded: true}
+	return j.start(match.Wiring{
+		Networks: []fabric.Network{given.Network}, SharesProcess: true,
+		Connect: func(id int) (fabric.Link, bool) { return given.Network.Connect(id, nil), !j.world.IsNear(id) },
+	})
+}
+
+func (j *job) start(wiring match.Wiring) error {
+	j.world.connect(j.route)
+	return j.endpoint.Start(wiring)
+}
+
 // listen starts the networks that the job may need.
-func (s *Session) listen() (own card, between fabric.Network) {
+func (j *job) listen() (own card, between fabric.Network) {
 	var secret fabric.Secret
 	_, _ = rand.Read(secret[:]) // it never fails
 	own.secret = secret[:]
-	if s.joinsEarly {
+	if j.joinsEarly {
 		own.early = []byte{1}
 	}
 
-	place := s.Node + "\x00" + shm.Scope()
+	place := j.Node + "\x00" + shm.Scope()
 	memory, trouble := shm.Listen()
 	if trouble == nil {
-		s.memory, own.shmAddress, s.started = memory, memory.Address(), append(s.started, memory)
+		j.memory, own.shmAddress, j.started = memory, memory.Address(), append(j.started, memory)
 	} else {
 		place = string(own.secret) // a node to itself
 	}
 	node := sha256.Sum256([]byte(place))
 	own.node = node[:12]
 
-	if s.SpansNodes {
-		network, err := ucx.Open(s.NIC)
+	if j.SpansNodes {
+		network, err := ucx.Open(j.NIC)
 		if trouble = cmp.Or(trouble, err); err == nil {
-			between, own.ucxAddress, s.started = network, network.Address(), append(s.started, network)
+			between, own.ucxAddress, j.started = network, network.Address(), append(j.started, network)
 		}
 	}
 	if trouble != nil {
@@ -105,37 +123,32 @@ func (s *Session) listen() (own card, between fabric.Network) {
 	return own, between
 }
 
-// route chooses each peer's network. All locales see the same cards, so all
-// agree on whether the collectives must go through the launcher.
-func (s *Session) route(cards []card, between fabric.Network) {
+// wire chooses each peer's network. All locales see the same cards, so all agree
+// on whether the collectives must go through the launcher.
+func (j *job) wire(wiring *match.Wiring, cards []card, between fabric.Network) {
 	nodeNumbers, nodes := map[string]int{}, make([]int, len(cards))
-	addresses := make([][]byte, len(cards))
+	addresses, near := make([][]byte, len(cards)), 0
 	for id, c := range cards {
 		if _, seen := nodeNumbers[string(c.node)]; !seen {
 			nodeNumbers[string(c.node)] = len(nodeNumbers)
 		}
 		nodes[id], addresses[id] = nodeNumbers[string(c.node)], c.ucxAddress
-		if bytes.Equal(c.node, cards[s.ID].node) {
-			s.near, addresses[id] = append(s.near, id), c.shmAddress
+		if slices.Equal(c.node, cards[j.ID].node) {
+			near, addresses[id] = near+1, c.shmAddress
 		}
 	}
-	e := s.endpoint
-	if len(s.near) > 1 {
-		e.networks = append(e.networks, s.memory)
+	j.route.Nodes, wiring.Secret = nodes, fabric.Secret(cards[0].secret)
+	if near > 1 {
+		wiring.Networks = append(wiring.Networks, j.memory)
 	}
-	if len(s.near) < s.Locales {
-		if s.unreachable = whyUnreachable(cards); s.unreachable == nil {
-			e.networks = append(e.networks, between)
+	if near < j.Locales {
+		if j.route.Unreachable = whyUnreachable(cards); j.route.Unreachable == nil {
+			wiring.Networks = append(wiring.Networks, between)
 		}
 	}
-	if s.unreachable == nil {
-		s.tree = newTree(s.ID, nodes)
-		e.neighbours = s.tree.neighbours()
-		s.wantsBoard = len(s.near) == s.Locales && s.Locales <= mostAtBoard
-	}
-	e.connect = func(id int) (fabric.Link, bool) {
-		if s.IsNear(id) {
-			return s.memory.Connect(id, addresses[id]), false
+	wiring.Connect = func(id int) (fabric.Link, bool) {
+		if nodes[id] == nodes[j.ID] {
+			return j.memory.Connect(id, addresses[id]), false
 		}
 		return between.Connect(id, addresses[id]), true
 	}
@@ -150,13 +163,3 @@ func whyUnreachable(cards []card) error {
 	}
 	return errors.New("the job's locales are on one node, but cannot share memory: give them one user, host name and network namespace")
 }
-
-// IsNear reports whether a locale shares memory with this one. The job must be joined.
-func (s *Session) IsNear(id int) bool {
-	_, found := slices.BinarySearch(s.near, id)
-	return found
-}
-
-// Near lists the locales that share memory with this one, itself included, in
-// order. The job must be joined.
-func (s *Session) Near() []int { return s.near }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/golaunch/golaunch/runtime/internal/comm/collective"
 	"github.com/golaunch/golaunch/runtime/internal/pmi"
 )
 
@@ -20,6 +21,7 @@ import (
 type launcherPath struct {
 	id, locales int
 	prefix      string
+	closed      <-chan struct{}
 
 	mu     sync.Mutex // held for a step, also by one that its caller has left behind
 	file   *os.File
@@ -41,7 +43,7 @@ const (
 // joins keeps the keys of a process's successive Locales apart.
 var joins atomic.Int64
 
-func dialLauncher(config Config) (*launcherPath, error) {
+func dialLauncher(config Config, closed <-chan struct{}) (*launcherPath, error) {
 	file, err := config.OpenPMI()
 	if err != nil {
 		return nil, err
@@ -50,7 +52,7 @@ func dialLauncher(config Config) (*launcherPath, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &launcherPath{id: config.ID, locales: config.Locales, prefix: fmt.Sprint("golaunch", joins.Add(1)), file: file, client: client}, nil
+	return &launcherPath{id: config.ID, locales: config.Locales, prefix: fmt.Sprint("golaunch", joins.Add(1)), closed: closed, file: file, client: client}, nil
 }
 
 func (l *launcherPath) swapCards(own card, announced func()) ([]card, error) {
@@ -107,7 +109,7 @@ func (l *launcherPath) step(piece []byte) (pieces [][]byte, err error) {
 	}
 	l.steps++
 	if err == nil && !isUp && pieces[0][0] == pieceAbandon {
-		err = outOfStep(pieces[0][1:])
+		err = collective.OutOfStep(pieces[0][1:])
 	}
 	l.broken = err
 	return pieces, err
@@ -142,6 +144,11 @@ func cutPiece(data []byte) (piece, rest []byte) {
 		return append([]byte{pieceMore}, data[:pieceBytes]...), data[pieceBytes:]
 	}
 	return append([]byte{pieceLast}, data...), nil
+}
+
+// Exchange implements collective.Relay.
+func (l *launcherPath) Exchange(ctx context.Context, entry []byte, judge func(entries [][]byte) []byte) ([]byte, error) {
+	return l.exchange(ctx, l.closed, entry, judge)
 }
 
 // exchange gives locale 0 every entry, and all locales its verdict on them.
@@ -190,8 +197,8 @@ func collect(entries, pieces [][]byte) (down []byte) {
 	return down
 }
 
-// abandon goes through the steps that remain until the others have been told.
-func (l *launcherPath) abandon(cause error) {
+// Abandon goes through the steps that remain until the others have been told.
+func (l *launcherPath) Abandon(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.broken == nil {

@@ -3,8 +3,12 @@ package comm
 import (
 	"context"
 	"fmt"
-	"time"
+
+	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
+	"github.com/golaunch/golaunch/runtime/internal/comm/match"
 )
+
+var mainHeader = fabric.Header{Kind: uint32(mainSpace)}
 
 // Lead runs the program on locale 0, while the others serve calls until it has
 // returned.
@@ -13,45 +17,22 @@ func (s *Session) Lead(ctx context.Context, program func() error) error {
 	if err != nil {
 		return err
 	}
-	if e := s.endpoint; s.ID == 0 {
-		e.mu.Lock()
-		e.leadsMain = true
-		e.mu.Unlock()
+	s.job.underMain.Store(true)
+	parent, children := s.team.Tree()
+	if s.ID == 0 {
 		err = program()
-	} else if _, err := s.Recv(ctx, mainSpace, s.tree.parent, 0, 0, nil); err != nil {
+	} else if _, _, err := s.messages.Recv(ctx, match.Serving, parent, mainHeader, nil); err != nil {
 		return fmt.Errorf("locale %d stops serving calls: %w", s.ID, err)
 	}
-	for _, child := range s.tree.children {
+	for _, child := range children {
 		_ = s.Send(ctx, mainSpace, child, 0, 0, nil) // one that has gone needs no telling
 	}
 	return err
 }
 
-// alonePatience is how long the leader waits in a collective with no call out.
-const alonePatience = 3 * time.Second
-
-const errAlone = outOfStep("locale 0 called a collective in Main's function, while the other locales only serve calls; " +
-	"call it in a function that OnAll runs")
-
-// failIfAlone ends a collective that no other locale can come to. The caller
-// holds the lock, also when it calls stop.
-func (e *endpoint) failIfAlone(number int) (stop func()) {
-	var timer *time.Timer
-	calls, wasCalling, stopped := e.calls, e.calling > 0, false
-	timer = time.AfterFunc(alonePatience, func() {
-		e.mu.Lock()
-		defer e.unlock()
-		switch {
-		case stopped:
-		case calls == e.calls && !wasCalling:
-			e.abandon(number, errAlone)
-		default:
-			calls, wasCalling = e.calls, e.calling > 0
-			timer.Reset(alonePatience)
-		}
-	})
-	return func() {
-		stopped = true
-		timer.Stop()
+// Serve only serves calls, until ctx ends or the session closes.
+func (s *Session) Serve(ctx context.Context) {
+	if s.await(ctx) == nil {
+		_, _, _ = s.messages.Recv(ctx, match.Serving, s.ID, mainHeader, nil) // nothing is ever sent
 	}
 }

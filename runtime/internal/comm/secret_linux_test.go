@@ -62,7 +62,7 @@ func TestANetworkDropsWhatLacksTheSecret(t *testing.T) {
 			for i, text := range []string{"stranger", "member"} {
 				link := networks[i+1].Connect(0, networks[0].Address())
 				until(func() bool {
-					_, ok := link.Write(fabric.Header{Kind: uint32(UserSpace), Size: len(text)}, []byte(text))
+					_, ok := link.Write(fabric.Header{Kind: 1, Size: len(text)}, []byte(text), false)
 					return ok
 				})
 				until(link.Flushed)

@@ -2,31 +2,16 @@ package comm
 
 import (
 	"context"
-	"os"
-	"sync"
+	"fmt"
 	"sync/atomic"
-	"time"
 
-	"github.com/golaunch/golaunch/runtime/internal/backend"
+	"github.com/golaunch/golaunch/runtime/internal/codec"
+	"github.com/golaunch/golaunch/runtime/internal/comm/calls"
+	"github.com/golaunch/golaunch/runtime/internal/comm/collective"
 	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
-	"github.com/golaunch/golaunch/runtime/internal/comm/shm"
-	"github.com/golaunch/golaunch/runtime/internal/linked"
+	"github.com/golaunch/golaunch/runtime/internal/comm/match"
+	"github.com/golaunch/golaunch/runtime/internal/warn"
 )
-
-// Config is what the launcher says of this locale.
-type Config struct {
-	ID, Locales int
-	// Node is the same for locales that the launcher puts on one node.
-	Node string
-	// SpansNodes is set unless all locales are known to be on this node.
-	SpansNodes bool
-	// NIC is the device for traffic between nodes, or empty for any.
-	NIC string
-	// Crowded is set if other locales share this one's CPUs.
-	Crowded bool
-	// OpenPMI connects to the launcher, or says why the job cannot be joined.
-	OpenPMI func() (*os.File, error)
-}
 
 // Locale is a runtime.Locale, to the packages that cannot import that.
 type Locale interface{ session() *Session }
@@ -40,138 +25,183 @@ func (m Membership) session() *Session { return m.s }
 // Of returns a locale's Session.
 func Of(l Locale) *Session { return l.session() }
 
-// Session is a locale's part in its job. It is safe for concurrent use.
+// What a collective is written with.
+type (
+	// Signature is all that locales must agree on to be in the same collective.
+	Signature = collective.Signature
+	// Round is one collective in progress.
+	Round = collective.Round
+	// Parcel is a message of a collective.
+	Parcel = fabric.Parcel
+)
+
+// Session is a locale's part in one team, which may be the whole job. It is safe
+// for concurrent use.
 type Session struct {
-	Config
-	endpoint *endpoint
+	ID, Locales int
 
-	joinsEarly bool
-	joinOnce   sync.Once
-	announced  chan struct{} // closed once the others can join without this locale
-	joined     chan struct{} // closed once the fields below are set
-	ready      atomic.Bool   // joined, and not closed
-	closed     chan struct{}
-	impatient  atomic.Bool // a caller has given up on the launcher
+	job      *job
+	owner    Locale
+	messages *match.Port
+	calls    *calls.Service
+	team     *collective.Team
+	nodes    []int // of each member
+	open     atomic.Bool
 
-	joinErr     error
-	launcher    *launcherPath // nil in a job of one
-	started     []fabric.Network
-	memory      *shm.Network // nil in a job of one
-	near        []int        // the IDs on this node, in order
-	unreachable error        // why the other locales cannot be reached
-	tree        tree
-
-	collectives
+	// The job's lock guards these.
+	ports  map[fabric.Port]bool // from OpenPort
+	isShut bool
 }
 
-// New returns the membership of a locale that has not joined its job yet.
-func New(config Config, owner Locale) Membership {
-	s := &Session{
-		Config: config, endpoint: newEndpoint(config.ID, config.Locales, owner),
-		announced: make(chan struct{}), joined: make(chan struct{}), closed: make(chan struct{}),
-	}
-	s.turn = make(chan struct{}, 1)
-	return Membership{s}
+// A session's channels.
+const (
+	messageChannel = iota
+	callChannel
+	collectiveChannel
+	sessionChannels
+)
+
+func (j *job) newSession(config collective.Config, group *match.Group) *Session {
+	s := &Session{ID: config.ID, Locales: config.Locales, job: j, ports: map[fabric.Port]bool{}}
+	config.Join, config.Stalled, config.Overlapped = s.await, j.suspectDeadlock, warnOfOverlap
+	s.messages = j.endpoint.Open(group, messageChannel, fabric.Hooks{})
+	s.calls = calls.New(s.ID, j.opener(group, callChannel), s.answer)
+	s.team = collective.New(config, j.opener(group, collectiveChannel))
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.sessions[s] = true
+	return s
 }
 
-// Start joins the job now if the program has messages or calls, which may come
-// at any time. It waits for the launcher but not for other locales. Any other
-// program leaves the launcher alone until its first collective.
-func (s *Session) Start() {
-	if s.joinsEarly = s.Locales > 1 && linked.HasMessages(); s.joinsEarly {
-		s.beginJoin()
-		awaitBriefly(s.announced)
-	}
+func warnOfOverlap() {
+	warn.Once("overlap", "two goroutines of a locale were in collectives at once, which may pair up differently on each locale "+
+		"and give wrong results; give each goroutine a team of its own with Split")
 }
 
-// awaitBriefly is for waits that have no context, and that others could make endless.
-func awaitBriefly(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	case <-time.After(2 * time.Second):
-		return false
-	}
+func (s *Session) connect(route collective.Route) {
+	s.nodes = route.Nodes
+	s.team.Connect(route)
 }
 
-func (s *Session) beginJoin() {
-	s.joinOnce.Do(func() {
-		go func() {
-			s.joinErr = s.join()
-			close(s.joined)
-			s.ready.Store(s.joinErr == nil)
-			if s.isClosed() {
-				s.ready.Store(false)
-			}
-		}()
-	})
+func (s *Session) markOpen() {
+	s.job.mu.Lock()
+	defer s.job.mu.Unlock()
+	s.open.Store(!s.isShut)
 }
 
-var errClosed = backend.Closed("locale")
-
-func (s *Session) isClosed() bool {
-	select {
-	case <-s.closed:
-		return true
-	default:
-		return false
-	}
-}
+// IsOpen reports whether the job is joined, and neither it nor the team is closed.
+func (s *Session) IsOpen() bool { return s.open.Load() }
 
 // await returns once the job is joined.
 func (s *Session) await(ctx context.Context) error {
-	if s.ready.Load() {
+	if s.open.Load() {
 		return ctx.Err()
 	}
-	if s.isClosed() {
+	s.job.mu.Lock()
+	isShut := s.isShut
+	if s.job.mu.Unlock(); isShut {
 		return errClosed
 	}
-	if err := ctx.Err(); err != nil {
+	return s.job.await(ctx)
+}
+
+// Collective runs body while no other collective of the team does. Unless it only
+// exchanges parcels with neighbours, body must begin with Agree.
+func (s *Session) Collective(ctx context.Context, signature Signature, body func(*Round) error) error {
+	return s.team.Run(ctx, signature, body)
+}
+
+// Handles holds the locale's distributed objects, of all its teams.
+func (s *Session) Handles() *codec.Handles { return &s.job.handles }
+
+// IsNear reports whether a member shares memory with this one. The job must be joined.
+func (s *Session) IsNear(id int) bool { return s.nodes[id] == s.nodes[s.ID] }
+
+// Near lists the members that share memory with this one, itself included, in
+// order. The job must be joined.
+func (s *Session) Near() []int { return s.team.Near() }
+
+// Nodes has a number for each member, which is equal for those that share memory.
+// The job must be joined.
+func (s *Session) Nodes() []int { return s.nodes }
+
+// Reach waits until the job is joined, and says why if there is no way to a member.
+func (s *Session) Reach(ctx context.Context, id int) error {
+	if id < 0 || id >= s.Locales {
+		return s.outOfRange()
+	}
+	if err := s.await(ctx); err != nil {
 		return err
 	}
-	s.beginJoin()
-	select {
-	case <-s.joined:
-		return s.joinErr
-	case <-s.closed:
-		return errClosed
-	case <-ctx.Done():
-		s.impatient.Store(true)
-		return ctx.Err()
+	if unreachable := s.job.route.Unreachable; unreachable != nil && !s.IsNear(id) {
+		return unreachable
 	}
+	return nil
 }
 
-// Close delivers what was sent, and fails whatever still waits. Call it once.
+func (s *Session) outOfRange() error {
+	whole := "team"
+	if s == s.job.world {
+		whole = "job"
+	}
+	return fmt.Errorf("the %s has only the locales from 0 to %d", whole, s.Locales-1)
+}
+
+// ReachAll is Reach for every member.
+func (s *Session) ReachAll(ctx context.Context) error {
+	if err := s.await(ctx); err != nil {
+		return err
+	}
+	return s.job.route.Unreachable
+}
+
+// Absence says why if a member that was reached has gone, or this one has closed.
+func (s *Session) Absence(id int) error { return s.messages.Absence(id) }
+
+// Close delivers what was sent, and fails whatever still waits. The whole job's
+// session closes the teams too. Call it once.
 func (s *Session) Close() error {
-	unused := false
-	s.joinOnce.Do(func() { unused = true })
-	// Calls that still run may need the session, so it closes after them.
-	joined := !unused && s.awaitJoinToClose()
-	if joined && s.joinErr == nil {
-		s.endpoint.awaitCalls()
-		if a := s.abandoned.Load(); a != nil {
-			awaitBriefly(a.announced)
+	if s == s.job.world {
+		return s.job.close()
+	}
+	awaitStragglers(s)
+	s.shut(true)
+	return nil
+}
+
+// awaitStragglers lets running calls reply, since one of them may be what told the
+// program to close, and lets the news of a cancelled collective go out.
+func awaitStragglers(sessions ...*Session) {
+	var idle, announced []<-chan struct{}
+	for _, s := range sessions {
+		idle = append(idle, s.calls.Idle())
+	}
+	awaitBriefly(idle...)
+	for _, s := range sessions {
+		if told := s.team.Announced(); told != nil {
+			announced = append(announced, told)
 		}
 	}
-	close(s.closed)
-	s.ready.Store(false)
-	if !joined || s.joinErr != nil {
-		return nil
-	}
-	s.endpoint.close(errClosed)
-	go s.closeBoard()
-	if s.launcher == nil {
-		return nil
-	}
-	return s.launcher.close()
+	awaitBriefly(announced...)
 }
 
-// awaitJoinToClose waits since PMI cannot take a barrier back, and Hydra fails a
-// job whose process leaves in the middle of one.
-func (s *Session) awaitJoinToClose() bool {
-	if s.impatient.Load() {
-		return awaitBriefly(s.joined)
+// shut ends the session. Before the job is joined, nothing can wait on its ports.
+func (s *Session) shut(isJoined bool) {
+	j := s.job
+	j.mu.Lock()
+	ports := s.ports
+	s.isShut, s.ports = true, nil
+	s.open.Store(false)
+	delete(j.sessions, s)
+	j.mu.Unlock()
+	if !isJoined {
+		s.team.Refuse(errClosed)
+		return
 	}
-	<-s.joined
-	return true
+	s.team.Close(errClosed)
+	s.calls.Close(errClosed)
+	s.messages.Close(errClosed)
+	for port := range ports {
+		port.Close(errClosed)
+	}
 }

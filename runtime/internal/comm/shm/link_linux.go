@@ -16,8 +16,8 @@ type link struct {
 	out                 writer
 	in                  reader
 	outSocket, inSocket int
-	segments            []*Segment // that hold the rings
-	passed              int        // the descriptor of a segment from the peer, or -1
+	segments            []*Segment     // that hold the rings
+	passed              map[uint64]int // the descriptors of segments from the peer, by name
 
 	pid       int   // the peer's
 	lent      *loan // that the peer has yet to take
@@ -52,7 +52,7 @@ func (l *link) adopt(segment *Segment) *ring {
 	return (*ring)(unsafe.Pointer(&segment.Bytes[0]))
 }
 
-func (l *link) Write(header fabric.Header, payload []byte) (int, bool) {
+func (l *link) Write(header fabric.Header, payload []byte, _ bool) (int, bool) {
 	if l.failure != nil {
 		return 0, false
 	}
@@ -112,5 +112,8 @@ func (l *link) close() {
 	l.segments, l.in, l.out = nil, reader{}, writer{}
 	l.network.hangUp(&l.outSocket)
 	l.network.hangUp(&l.inSocket)
-	closeIfOpen(&l.passed)
+	for _, fd := range l.passed {
+		closeIfOpen(&fd)
+	}
+	clear(l.passed)
 }

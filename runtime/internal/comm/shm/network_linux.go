@@ -82,7 +82,7 @@ func (n *Network) Connect(peer int, address []byte) fabric.Link {
 
 func (n *Network) link(peer int) *link {
 	if n.links[peer] == nil {
-		l := &link{network: n, peer: peer, outSocket: -1, inSocket: -1, passed: -1}
+		l := &link{network: n, peer: peer, outSocket: -1, inSocket: -1, passed: map[uint64]int{}}
 		n.links[peer], n.open = l, append(n.open, l)
 	}
 	return n.links[peer]
@@ -175,7 +175,9 @@ func (n *Network) read(socket int, l *link) {
 		n.unwatch(socket)
 		n.fail(l, errEnded)
 	case packet[0] == packetSegment:
-		l.passed, fd = fd, l.passed
+		name := binary.LittleEndian.Uint64(packet[1:])
+		replaced := l.takePassed(name)
+		l.passed[name], fd = fd, replaced
 	}
 }
 
@@ -215,23 +217,32 @@ func (n *Network) fail(l *link, cause error) {
 }
 
 // Pass gives a segment to a peer that is connected.
-func (n *Network) Pass(peer int, segment *Segment) error {
+func (n *Network) Pass(peer int, name uint64, segment *Segment) error {
 	l := n.link(peer)
 	if l.failure != nil {
 		return l.failure
 	}
-	return sendSegment(l.outSocket, []byte{packetSegment}, segment)
+	return sendSegment(l.outSocket, binary.LittleEndian.AppendUint64([]byte{packetSegment}, name), segment)
 }
 
-// Take maps the last segment that a peer has passed.
-func (n *Network) Take(peer, size int) (*Segment, error) {
+// Take maps the last segment that a peer has passed under a name.
+func (n *Network) Take(peer int, name uint64, size int) (*Segment, error) {
 	n.Check()
 	n.receiver.Wake() // Check may have used up a wake-up
 	l := n.link(peer)
 	if l.failure != nil {
 		return nil, l.failure
 	}
-	return mapReceived(&l.passed, size)
+	return mapReceived(new(l.takePassed(name)), size)
+}
+
+// takePassed hands over the descriptor of a segment from the peer, or -1.
+func (l *link) takePassed(name uint64) int {
+	fd, found := l.passed[name]
+	if delete(l.passed, name); !found {
+		return -1
+	}
+	return fd
 }
 
 func (n *Network) watch(socket int, l *link) error {

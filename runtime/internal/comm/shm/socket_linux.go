@@ -13,7 +13,7 @@ import (
 const (
 	packetHello   = 'h' // then the secret and the sender's ID, with its ring
 	packetWake    = 'w'
-	packetSegment = 's' // with a segment
+	packetSegment = 's' // then a segment's name, with the segment
 )
 
 var errEnded = errors.New("its process has ended")

@@ -29,10 +29,10 @@ func Scope() string { return "" }
 func Available() (bytes int, known bool) { return 0, false }
 
 // Pass fails.
-func (*Network) Pass(int, *Segment) error { return errNotLinux }
+func (*Network) Pass(int, uint64, *Segment) error { return errNotLinux }
 
 // Take fails.
-func (*Network) Take(int, int) (*Segment, error) { return nil, errNotLinux }
+func (*Network) Take(int, uint64, int) (*Segment, error) { return nil, errNotLinux }
 
 // Claim fails.
 func (*Segment) Claim(int, int) error { return errNotLinux }

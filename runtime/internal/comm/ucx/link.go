@@ -79,7 +79,7 @@ func (l *link) fail(status C.int) {
 	}
 }
 
-func (l *link) Write(header fabric.Header, payload []byte) (n int, ok bool) {
+func (l *link) Write(header fabric.Header, payload []byte, isPatient bool) (n int, ok bool) {
 	if l.network.openLinks(); !l.Flushed() {
 		return 0, false
 	}
@@ -97,7 +97,7 @@ func (l *link) Write(header fabric.Header, payload []byte) (n int, ok bool) {
 	l.lent = min(len(payload)-1, maxLoan)
 	l.pinner.Pin(&payload[0])
 	l.send(envelopeBytes, payload[:l.lent])
-	return l.Write(header, payload)
+	return l.Write(header, payload, isPatient)
 }
 
 func (l *link) send(headerLength int, payload []byte) {

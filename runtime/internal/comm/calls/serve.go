@@ -1,0 +1,158 @@
+package calls
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
+	"github.com/golaunch/golaunch/runtime/internal/comm/span"
+)
+
+// served is a call that runs here, and that call's context.
+type served struct {
+	context.Context
+	service  *Service
+	cancel   context.CancelFunc
+	children map[callID]context.Context // the calls that it waits for in turn
+}
+
+// Value gives the served call itself for its Service.
+func (call *served) Value(key any) any {
+	if key == any(call.service) {
+		return call
+	}
+	return call.Context.Value(key)
+}
+
+// servedUnder returns the call from whose context ctx is derived, or nil.
+func (s *Service) servedUnder(ctx context.Context) *served {
+	call, _ := ctx.Value(s).(*served)
+	return call
+}
+
+func (call *served) adopt(ctx context.Context, child callID) (disown func()) {
+	s := call.service
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if call.children == nil {
+		call.children = map[callID]context.Context{}
+	}
+	call.children[child] = ctx
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(call.children, child)
+	}
+}
+
+// stop cancels a call, and passes that on to its children at once. Their callers
+// will do so too, but only after waiting for a thread behind all the new calls of
+// a growing tree, which the cancellation would then never overtake.
+func (call *served) stop(c fabric.Control) {
+	call.cancel()
+	for child, ctx := range call.children {
+		if ctx.Err() != nil {
+			c.Tell(child.member, fabric.Header{Kind: kindCancel, Tag: child.number}, nil)
+			delete(call.children, child)
+		}
+	}
+}
+
+func (s *Service) cancel(c fabric.Control, id callID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if call := s.running[id]; call != nil {
+		call.stop(c)
+	}
+}
+
+func (s *Service) cancelCallsOf(c fabric.Control, member int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, call := range s.running {
+		if id.member == member {
+			call.stop(c)
+		}
+	}
+}
+
+func (s *Service) serve(id callID, check uint32, request []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return // the caller will hear of that
+	}
+	call := &served{service: s}
+	call.Context, call.cancel = context.WithCancel(context.Background())
+	s.running[id] = call
+	go s.run(call, id, check, request)
+}
+
+var errGoexit = errors.New("the function ended its goroutine without returning")
+
+func (s *Service) run(call *served, id callID, check uint32, request []byte) {
+	growStack()
+	name, arg := fabric.CutField(request)
+	caller, self := s.port.JobID(id.member), s.port.JobID(s.self)
+	serving := span.StartServing(name, caller, self, id.number)
+	reply, err := []byte(nil), errGoexit
+	defer func() {
+		if problem := recover(); problem != nil {
+			err = fmt.Errorf("panic: %v\n\n%s", problem, debug.Stack())
+		}
+		serving.EndServing(caller, self, id.number)
+		s.answer(id, reply, err)
+		call.cancel()
+	}()
+	reply, err = s.function(call, name, check, arg)
+}
+
+// growStack has a new goroutine's stack grow while there is little to move.
+// Halfway through a reply, that took longer than the rest of the call.
+//
+//go:noinline
+func growStack() {
+	var room [3 << 10]byte
+	runtime.KeepAlive(&room)
+}
+
+func (s *Service) answer(id callID, reply []byte, err error) {
+	header := fabric.Header{Kind: kindReply, Tag: id.number}
+	if err != nil {
+		header.Check, reply = replyFailed, encodeError(err)
+	}
+	s.port.Tell(id.member, header, reply)
+	s.port.Expect() // the next call is likely to follow at once
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.running, id); len(s.running) == 0 && s.idle != nil {
+		close(s.idle)
+		s.idle = nil
+	}
+}
+
+// IsServing reports whether any call runs here.
+func (s *Service) IsServing() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.running) > 0
+}
+
+// Idle returns a channel that is closed as soon as no call runs here.
+func (s *Service) Idle() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.idle != nil {
+		return s.idle
+	}
+	idle := make(chan struct{})
+	if len(s.running) == 0 {
+		close(idle)
+	} else {
+		s.idle = idle
+	}
+	return idle
+}

@@ -1,0 +1,148 @@
+package match
+
+import (
+	"context"
+	"slices"
+
+	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
+)
+
+// framesAtOnce bounds how long one peer's writes hold the lock.
+const framesAtOnce = 8
+
+// outbox holds the messages for a peer. They go out whole, one after another.
+type outbox struct {
+	queue      operations
+	backlogged bool // it is in the endpoint's backlog
+	urgent     bool // the peer must be woken for what was just written
+	sent       uint64
+}
+
+// enqueue does not write, so a network's callback may use it.
+func (e *Endpoint) enqueue(op *operation) {
+	p := op.peer
+	p.queue.push(op)
+	if !p.backlogged {
+		p.backlogged = true
+		e.backlog = append(e.backlog, p)
+	}
+}
+
+// tell queues a message that nobody waits for, and keeps data.
+func (e *Endpoint) tell(p *peer, header fabric.Header, data []byte) {
+	if p.bye == nil && p.gone.Load() == nil {
+		header.Size = len(data)
+		op := e.newOperation(nil, p, header, data)
+		op.unowned, op.isPatient = true, true
+		e.enqueue(op)
+	}
+}
+
+// startSend queues a message, or holds it back if it is out of credit.
+func (port *Port) startSend(ctx context.Context, to int, header fabric.Header, data []byte) *operation {
+	e, p := port.e, port.peer(to)
+	op := e.newOperation(port, p, port.outbound(to, header, len(data)), data)
+	op.isSend, op.isPatient = true, p.isRemote && ctx.Done() == nil
+	switch err := port.absence(p); {
+	case err != nil:
+		e.finish(op, err)
+	case header.Kind&fabric.Credited != 0:
+		e.sendOnCredit(op)
+	default:
+		e.enqueue(op)
+	}
+	return op
+}
+
+// sendShort is the quick way for a short, credited message with nothing in its way.
+func (e *Endpoint) sendShort(p *peer, header fabric.Header, data []byte) (sent bool) {
+	if len(data) > fabric.ShortPayload || p.isRemote || p.queue.first != nil || p.pending >= MaxPending || p.gone.Load() != nil {
+		return false
+	}
+	if _, sent = p.link.Write(header, data, false); sent {
+		p.link.Notify(header.Kind&fabric.Urgent != 0)
+		p.pending += cost(header)
+		p.sent++
+		e.traffic.Sent++
+	}
+	return sent
+}
+
+// flush writes what the links have room for, and reports whether there was any.
+func (e *Endpoint) flush() (wrote bool) {
+	if len(e.backlog) == 0 {
+		return false
+	}
+	// A write to this locale itself can lengthen the list.
+	for i := 0; i < len(e.backlog); i++ {
+		wrote = e.write(e.backlog[i]) || wrote
+	}
+	// Notifying waits for the writes to land, so it is quicker after them all.
+	left := e.backlog[:0]
+	for _, p := range e.backlog {
+		p.backlogged = p.queue.first != nil
+		p.link.Notify(p.urgent || p.backlogged)
+		p.urgent = false
+		if p.backlogged {
+			left = append(left, p)
+		}
+	}
+	e.backlog = left
+	return wrote
+}
+
+func (e *Endpoint) write(p *peer) (wrote bool) {
+	for budget := framesAtOnce; budget > 0 && p.queue.first != nil; budget-- {
+		op := p.queue.first
+		if !op.started || len(op.data) > 0 {
+			header := op.header
+			if op.started {
+				header.Kind, header.Tag = fabric.Continued, header.Size-len(op.data)
+			}
+			n, ok := p.link.Write(header, op.data, op.isPatient)
+			if !ok {
+				break
+			}
+			if header.Kind&fabric.Credited != 0 {
+				p.sent++
+				op.serial = p.sent
+			}
+			if !op.started && header.Kind&fabric.Uncounted == 0 {
+				e.traffic.Sent++
+			}
+			op.started, op.data, wrote = true, op.data[n:], true
+			op.frames++
+			p.urgent = p.urgent || op.header.Kind&fabric.Urgent != 0
+		}
+		if len(op.data) == 0 {
+			if !p.link.Flushed() {
+				break
+			}
+			e.finish(op, nil)
+			wrote = true
+		}
+	}
+	return wrote
+}
+
+// cancelSend takes back a message that has not begun. One that has is finished
+// from a copy, and succeeds, so that an error always means that nothing was sent.
+// If that one is patient, its buffer may be lent for good, so it goes on as it is.
+func (e *Endpoint) cancelSend(op *operation, cause error) {
+	p := op.peer
+	if op.started && op.isPatient {
+		return
+	}
+	if op.started {
+		op.data = op.data[p.link.Recall():]
+		rest := e.newOperation(nil, p, op.header, slices.Clone(op.data))
+		rest.started, rest.unowned, rest.isPatient = true, true, true
+		p.queue.insertAfter(op, rest)
+		e.finish(op, nil)
+		return
+	}
+	e.finish(op, cause)
+	if op.header.Kind&fabric.Credited != 0 {
+		e.takeCredit(p, cost(op.header))
+	}
+}
