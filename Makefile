@@ -12,7 +12,7 @@ WITH_CGO := ./cmd/golaunch-nvml ./cmd/golaunch-bench ./examples/...
 # go-nvml's header marks many functions that it wraps as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-.PHONY: build run test compat lint cross soak install dist clean
+.PHONY: build run test test-all compat lint cross soak install dist clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BIN)/' ./cmd/golaunch
@@ -21,10 +21,18 @@ build:
 run: build
 	'$(BIN)/golaunch' -nl $(NL) --label '$(BIN)/hello'
 
-# The end-to-end tests build the commands, which Go's test cache cannot see.
-# On two cores they take longer than go test's default of ten minutes.
+# On a fresh machine most of the time goes to compiling, so:
+# - the tags let builds with and without cgo share their compiled packages;
+# - the compiler collects less garbage, though the tests run with the usual GOGC;
+# - vet is left to `make lint`.
+# The tests build commands, which Go's test cache cannot see, hence -count=1.
 test:
-	$(GO) test -count=1 -timeout 30m -json ./... | $(GO) run ./internal/testsummary
+	export GOFLAGS="$$($(GO) env GOFLAGS) -tags=netgo,osusergo" GOGC=800 GOLAUNCH_TEST_ONLY=quick; \
+	$(GO) test -count=1 -vet=off -exec 'env -u GOGC' -json ./... | $(GO) run ./internal/testsummary
+
+# On two cores the slow tests take longer than go test's default of ten minutes.
+test-all: test
+	GOLAUNCH_TEST_ONLY=slow $(GO) test -count=1 -vet=off -timeout 30m -json ./internal/e2e | $(GO) run ./internal/testsummary
 
 # Programs of others that are too slow for CI. It needs what .ci/run installs.
 compat:

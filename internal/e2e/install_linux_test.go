@@ -93,9 +93,6 @@ func TestInstall(t *testing.T) {
 // repository. Dependencies come from this user's module cache.
 func TestInstallFromAGitURL(t *testing.T) {
 	testenv.Need(t, "git", "tar")
-	if os.Getenv("GOLAUNCH_TEST_ALL") == "" {
-		testenv.Missing(t, "GOLAUNCH_TEST_ALL=1, since it compiles every dependency anew")
-	}
 	repository, scratch := snapshot(t), openDir(t)
 	build(t, repository, fmt.Sprintf(`git init -q; git add -A; git -c user.name=test -c user.email=test@example.com commit -qm test; git tag v0.0.1
 		go mod download

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -30,6 +31,13 @@ func TestMain(m *testing.M) {
 }
 
 func buildAndRun(m *testing.M) (code int, err error) {
+	flag.Parse()
+	if flagValue("test.list") != "" {
+		return m.Run(), nil
+	}
+	if err := selectTests(); err != nil {
+		return 0, err
+	}
 	if root, err = filepath.Abs("../.."); err != nil {
 		return 0, err
 	}

@@ -1,6 +1,6 @@
 // Command testsummary condenses `go test -json` to the failures, the skips with
 // their reasons, and a count. It fails if anything failed or nothing ran and,
-// under GOLAUNCH_TEST_ALL, if a test was skipped for anything but a GPU.
+// under GOLAUNCH_TEST_ALL, if a test was skipped that .ci/run should have run.
 package main
 
 import (
@@ -67,10 +67,16 @@ func (s *summary) add(e event) {
 		reason := strings.Join(strings.Fields(strings.Join(s.output[key], " ")), " ")
 		s.skips[reason] = append(s.skips[reason], e.Test)
 		delete(s.output, key)
-		if s.skipped++; os.Getenv("GOLAUNCH_TEST_ALL") != "" && !strings.Contains(reason, "no GPU") {
+		if s.skipped++; os.Getenv("GOLAUNCH_TEST_ALL") != "" && !isExcused(reason) {
 			s.failed++
 		}
 	}
+}
+
+// isExcused reports whether .ci/run accepts a skip. It has no GPU, and it runs
+// the slow tests afterwards.
+func isExcused(reason string) bool {
+	return strings.Contains(reason, "no GPU") || strings.Contains(reason, "left to make test-all")
 }
 
 // printFailure includes, for a package, the tests that a crash left unfinished.
