@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"sync/atomic"
 
 	"github.com/golaunch/golaunch/runtime"
@@ -17,7 +16,10 @@ import (
 // Grid has one block of its rows on each locale, with a halo on either side that
 // holds copies of the neighbouring rows. Halo rows beyond the grid's edges start
 // as zeros and are never updated, so they can hold a boundary.
+//
+// Its UpdateHalo is also a barrier. That of a [Box] waits only for neighbours.
 type Grid[T any] struct {
+	handle     codec.Handle
 	session    *comm.Session
 	layout     blocks.Layout
 	cols, halo int
@@ -37,17 +39,21 @@ func NewGrid[T any](ctx context.Context, l *runtime.Locale, rows, cols, halo int
 		g.number = r.Number()
 		rowBytes := cols * t.Width()
 		err := cmp.Or(t.CheckPlain(), checkCount(cols, t.Width()), checkCount(rows, rowBytes), checkCount(halo, rowBytes), r.Unreachable())
-		if err == nil {
-			sharers := len(g.session.Near())
-			err = comm.CheckRoom(sharers * min((g.hi-g.lo+2*halo)*rowBytes, math.MaxInt/sharers))
+		if _, err := r.Agree(nil, err, nil); err != nil {
+			return err
 		}
-		_, err = r.Agree(nil, err, nil)
+		if err := agreeOnRoom(r, g.session, (g.hi-g.lo+2*halo)*rowBytes); err != nil {
+			return err
+		}
+		g.cells = make([]T, (g.hi-g.lo+2*halo)*cols)
+		codec.AddCollectable(g.session.Handles(), &g.handle, r.ID(), g)
+		_, err = r.Agree(nil, nil, nil) // so that no call can bring the grid to a locale too soon
 		return err
 	})
 	if err != nil {
+		g.session.Handles().Remove(&g.handle)
 		return nil, err
 	}
-	g.cells = make([]T, (g.hi-g.lo+2*halo)*cols)
 	return g, nil
 }
 
@@ -109,5 +115,6 @@ func (g *Grid[T]) Close(ctx context.Context) error {
 	if g.closed.Swap(true) {
 		return nil
 	}
+	defer g.session.Handles().Remove(&g.handle)
 	return meet(ctx, g.session, "Grid.Close", g.number)
 }

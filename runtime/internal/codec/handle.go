@@ -3,7 +3,10 @@ package codec
 import (
 	"errors"
 	"reflect"
+	"runtime"
 	"sync"
+	"sync/atomic"
+	"weak"
 )
 
 // Handle is a field of an object of which each locale has a part. A pointer to such
@@ -22,6 +25,29 @@ func (hs *Handles) Add(h *Handle, id uint64, part any) {
 	hs.parts.Store(id, part)
 }
 
+// anyTypeHasHandle is set once the program has shown that it may send a Handle.
+var anyTypeHasHandle atomic.Bool
+
+// weakPart returns a part, or nil if that was collected.
+type weakPart func() any
+
+// AddCollectable is Add for an object that a program need not close. Only a
+// program that may send handles, and so come back to the object, keeps it alive.
+func AddCollectable[T any](hs *Handles, h *Handle, id uint64, part *T) {
+	if anyTypeHasHandle.Load() {
+		hs.Add(h, id, part)
+		return
+	}
+	pointer := weak.Make(part)
+	hs.Add(h, id, weakPart(func() any {
+		if part := pointer.Value(); part != nil {
+			return part
+		}
+		return nil
+	}))
+	runtime.AddCleanup(part, func(id uint64) { hs.parts.Delete(id) }, id)
+}
+
 // Remove undoes Add.
 func (hs *Handles) Remove(h *Handle) { hs.parts.Delete(h.id) }
 
@@ -30,7 +56,11 @@ var errNoPart = errors.New("this locale has no part of it: it is closed, or belo
 // Find returns what Add was given.
 func (hs *Handles) Find(id uint64) (any, error) {
 	if hs != nil {
-		if part, found := hs.parts.Load(id); found {
+		part, _ := hs.parts.Load(id)
+		if value, isWeak := part.(weakPart); isWeak {
+			part = value()
+		}
+		if part != nil {
 			return part, nil
 		}
 	}

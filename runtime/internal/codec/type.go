@@ -107,6 +107,7 @@ func describe(to io.Writer, t reflect.Type, within []reflect.Type) {
 	fmt.Fprint(to, t.Kind(), "(")
 	switch kind := t.Kind(); {
 	case handleField(t) >= 0:
+		anyTypeHasHandle.Store(true)
 		fmt.Fprint(to, t.Elem().Name())
 	case isForGob(t) && !isPlain(t):
 		fmt.Fprint(to, t.Name())

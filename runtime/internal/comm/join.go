@@ -80,7 +80,7 @@ func (j *job) join() (err error) {
 
 func (j *job) joinInProcess() error {
 	given := j.InProcess
-	j.route = collective.Route{Nodes: given.Nodes, Memory: checkedMemory{given.Memory}, Crowded: true}
+	j.route = collective.Route{Nodes: given.Nodes, Memory: given.Memory, Crowded: true}
 	return j.start(match.Wiring{
 		Networks: []fabric.Network{given.Network}, SharesProcess: true,
 		Connect: func(id int) (fabric.Link, bool) { return given.Network.Connect(id, nil), !j.world.IsNear(id) },

@@ -9,9 +9,6 @@ import (
 type nodeMemory struct{ *job }
 
 func (m nodeMemory) NewSegment(size int) (fabric.Segment, error) {
-	if err := CheckRoom(size); err != nil {
-		return nil, err
-	}
 	segment, err := shm.NewSegment(size)
 	if err != nil {
 		return nil, err
@@ -32,14 +29,4 @@ func (m nodeMemory) Take(from int, name uint64, size int) (segment fabric.Segmen
 		return err
 	})
 	return segment, err
-}
-
-// checkedMemory refuses segments that the node has no room for.
-type checkedMemory struct{ fabric.Memory }
-
-func (m checkedMemory) NewSegment(size int) (fabric.Segment, error) {
-	if err := CheckRoom(size); err != nil {
-		return nil, err
-	}
-	return m.Memory.NewSegment(size)
 }

@@ -19,5 +19,7 @@ type Segment interface {
 	Claim(offset, size int) error
 	// Seal ends the time in which the segment can be passed or claimed.
 	Seal()
+	// Detach gives up the memory, but keeps its addresses valid until Close.
+	Detach()
 	Close()
 }

@@ -13,6 +13,7 @@ type segment []byte
 func (s segment) Memory() []byte     { return s }
 func (segment) Claim(int, int) error { return nil }
 func (segment) Seal()                {}
+func (segment) Detach()              {}
 func (segment) Close()               {}
 
 type passage struct {

@@ -3,8 +3,8 @@ package shm
 import (
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
+	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,6 +13,8 @@ import (
 type Segment struct {
 	Bytes []byte
 	fd    int // -1 once it need not be passed on
+
+	unmapped sync.Once
 }
 
 // NewSegment returns zeroed memory, whose pages are placed when first touched.
@@ -31,7 +33,7 @@ func NewSegment(size int) (*Segment, error) {
 
 // mapSegment takes over the descriptor.
 func mapSegment(fd, size int) (*Segment, error) {
-	bytes, err := unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	bytes, err := mapAtFreshAddress(fd, size)
 	if err != nil {
 		_ = unix.Close(fd)
 		return nil, fmt.Errorf("mapping %d bytes of shared memory: %w; check ulimit -v", size, err)
@@ -67,21 +69,15 @@ func (s *Segment) Seal() {
 	}
 }
 
-// Close unmaps the segment.
-func (s *Segment) Close() {
-	s.Seal()
-	_ = unix.Munmap(s.Bytes)
+// Detach gives up the memory and keeps its addresses, where writes then have no effect.
+func (s *Segment) Detach() {
+	const flags = unix.MAP_FIXED | unix.MAP_PRIVATE | unix.MAP_ANON | unix.MAP_NORESERVE
+	// If this fails, Close still gives the memory up.
+	_, _ = unix.MmapPtr(-1, 0, unsafe.Pointer(&s.Bytes[0]), uintptr(len(s.Bytes)), unix.PROT_READ|unix.PROT_WRITE, flags)
 }
 
-// Available returns the bytes that the node can still allocate, swap included,
-// or false if the kernel does not say.
-func Available() (bytes int, known bool) {
-	table, _ := os.ReadFile("/proc/meminfo")
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.Fields(line); len(fields) > 1 && (fields[0] == "MemAvailable:" || fields[0] == "SwapFree:") {
-			kilobytes, _ := strconv.Atoi(fields[1])
-			bytes += kilobytes << 10
-		}
-	}
-	return bytes, bytes > 0
+// Close unmaps the segment. A second call does nothing.
+func (s *Segment) Close() {
+	s.Seal()
+	s.unmapped.Do(func() { _ = unix.MunmapPtr(unsafe.Pointer(&s.Bytes[0]), uintptr(len(s.Bytes))) })
 }

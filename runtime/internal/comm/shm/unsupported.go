@@ -25,9 +25,6 @@ func NewSegment(int) (*Segment, error) { return nil, errNotLinux }
 // Scope is empty.
 func Scope() string { return "" }
 
-// Available does not know.
-func Available() (bytes int, known bool) { return 0, false }
-
 // Pass fails.
 func (*Network) Pass(int, uint64, *Segment) error { return errNotLinux }
 
@@ -39,6 +36,9 @@ func (*Segment) Claim(int, int) error { return errNotLinux }
 
 // Seal does nothing.
 func (*Segment) Seal() {}
+
+// Detach does nothing.
+func (*Segment) Detach() {}
 
 // Close does nothing.
 func (*Segment) Close() {}
