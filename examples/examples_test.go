@@ -38,6 +38,8 @@ func TestExamplesRunWithNoArguments(t *testing.T) {
 		"heat":       `2000 steps .* result ok\n$`,
 		"samplesort": `^1000000 keys .* result ok\n$`,
 		"queue":      `^664579 primes, .* result ok\n$`,
+		"mg":         `^side 32 .* norm 5\.3077070057\d+e-05, result ok\n$`,
+		"bfs":        `^\d+ of 65536 vertices .* result ok\n$`,
 		"random":     `^100000 updates .* result ok\n$`,
 	} {
 		if out, err := exec.Command(filepath.Join(folder, name)).CombinedOutput(); err != nil || !regexp.MustCompile(want).Match(out) {

@@ -17,7 +17,10 @@ import (
 	"github.com/golaunch/golaunch/runtime/dist"
 )
 
-const tableLength = 1 << 20
+const (
+	tableLength = 1 << 20
+	batchLength = 1 << 16
+)
 
 func main() {
 	log.SetFlags(0)
@@ -36,12 +39,17 @@ func main() {
 	}
 }
 
-// updates yields a locale's indexes and amounts, the same each time.
-func updates(id, count int) iter.Seq2[int, int64] {
-	return func(yield func(int, int64) bool) {
+// updates yields a locale's indices and amounts in batches, the same each time.
+func updates(id, count int) iter.Seq2[[]int, []int64] {
+	return func(yield func([]int, []int64) bool) {
 		random := rand.New(rand.NewPCG(1, uint64(id)))
-		for range count {
-			if !yield(random.IntN(tableLength), random.Int64()) {
+		indices, amounts := make([]int, batchLength), make([]int64, batchLength)
+		for left := count; left > 0; left -= batchLength {
+			length := min(left, batchLength)
+			for k := range length {
+				indices[k], amounts[k] = random.IntN(tableLength), random.Int64()
+			}
+			if !yield(indices[:length], amounts[:length]) {
 				return
 			}
 		}
@@ -54,8 +62,8 @@ func run(ctx context.Context, locale *runtime.Locale, count int) error {
 		return err
 	}
 	start := time.Now()
-	for i, amount := range updates(locale.ID, count) {
-		if _, err := dist.Add(ctx, table, i, amount); err != nil {
+	for indices, amounts := range updates(locale.ID, count) {
+		if err := dist.ScatterAdd(ctx, table, indices, amounts); err != nil {
 			return err
 		}
 	}
@@ -68,9 +76,11 @@ func run(ctx context.Context, locale *runtime.Locale, count int) error {
 	lo, hi := table.Bounds()
 	want := make([]int64, hi-lo)
 	for id := range locale.NumLocales {
-		for i, amount := range updates(id, count) {
-			if lo <= i && i < hi {
-				want[i-lo] += amount
+		for indices, amounts := range updates(id, count) {
+			for k, i := range indices {
+				if lo <= i && i < hi {
+					want[i-lo] += amounts[k]
+				}
 			}
 		}
 	}
