@@ -308,7 +308,7 @@ func TestTalkAppearsInTheTrace(t *testing.T) {
 func TestTalkBenchmarkRuns(t *testing.T) {
 	testenv.Need(t, "mpicc.mpich")
 	out := here.newJob(t).command(bin+"/golaunch-bench", "talk", "--only", "node", "--runs", "1").succeed()
-	if strings.Count(out, "µs") != 7 || strings.Count(out, "GB/s") != 6 {
+	if strings.Count(out, "µs") != 11 || strings.Count(out, "GB/s") != 6 || strings.Count(out, " ns") != 6 {
 		t.Errorf("it printed:\n%s", out)
 	}
 }

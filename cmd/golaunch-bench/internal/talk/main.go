@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,23 +27,37 @@ type setting struct {
 	works   []string
 }
 
+// unit is how a figure is shown.
+type unit int
+
+const (
+	microseconds unit = iota
+	nanoseconds
+	rate // of largeBytes
+)
+
 // works describes what the workers can measure.
 var works = map[string]struct {
-	title  string
-	isRate bool
+	title string
+	unit  unit
 }{
-	"small":     {"8 bytes, one way", false},
-	"allreduce": {"AllReduce of one number", false},
-	"fold":      {"AllReduce, own function", false},
-	"on":        {"On, round trip", false},
-	"large":     {"4 MiB, back and forth", true},
-	"stream":    {"4 MiB, one after another", true},
-	"put":       {"Put of 4 MiB", true},
+	"small":     {"8 bytes, one way", microseconds},
+	"allreduce": {"AllReduce of one number", microseconds},
+	"fold":      {"AllReduce, own function", microseconds},
+	"on":        {"On, round trip", microseconds},
+	"large":     {"4 MiB, back and forth", rate},
+	"stream":    {"4 MiB, one after another", rate},
+	"put":       {"Put of 4 MiB", rate},
+	"scatter":   {"random update, ScatterAdd", nanoseconds},
+	"mailbox":   {"random update, Mailbox", nanoseconds},
+	"add":       {"Add on the own block", nanoseconds},
+	"halo":      {"halo of a cube of 128", microseconds},
+	"smallhalo": {"halo of a cube of 32", microseconds},
 }
 
 type options struct {
 	golaunch, mpi string
-	only          []string
+	only, works   []string
 	runs, many    int
 	timeout       time.Duration
 }
@@ -55,6 +70,7 @@ func Main(args []string) int {
 	flags.StringVar(&o.golaunch, "golaunch", filepath.Join(filepath.Dir(self), "golaunch"), "the golaunch to use")
 	flags.StringVar(&o.mpi, "mpi", "mpich", "the MPI to compare with: mpich, openmpi or none")
 	flags.StringSliceVar(&o.only, "only", []string{"node", "tcp", "many"}, "two locales on one node, two over loopback TCP, or many on one node")
+	flags.StringSliceVar(&o.works, "work", nil, "measure only these, of "+workNames())
 	flags.IntVar(&o.many, "locales", 8, "how many are many")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each job")
 	flags.DurationVar(&o.timeout, "timeout", 2*time.Minute, "fail if a run takes longer")
@@ -79,9 +95,9 @@ func Main(args []string) int {
 
 func (o *options) settings(extra []string) (chosen []setting, err error) {
 	all := []setting{
-		{"node", 2, false, []string{"small", "allreduce", "fold", "on", "large", "stream", "put"}},
-		{"tcp", 2, true, []string{"small", "allreduce", "on", "large", "stream"}},
-		{"many", o.many, false, []string{"allreduce"}},
+		{"node", 2, false, []string{"small", "allreduce", "fold", "on", "large", "stream", "put", "scatter", "mailbox", "add", "halo", "smallhalo"}},
+		{"tcp", 2, true, []string{"small", "allreduce", "on", "large", "stream", "scatter", "mailbox", "halo", "smallhalo"}},
+		{"many", o.many, false, []string{"allreduce", "scatter", "mailbox", "halo", "smallhalo"}},
 	}
 	if len(extra) > 0 || o.runs < 1 || o.many < 1 {
 		return nil, errors.New("it takes only flags, and counts of 1 or more")
@@ -89,15 +105,31 @@ func (o *options) settings(extra []string) (chosen []setting, err error) {
 	if _, known := mpis[o.mpi]; !known && o.mpi != "none" {
 		return nil, fmt.Errorf("--mpi %q is none of mpich, openmpi and none", o.mpi)
 	}
+	for _, name := range o.works {
+		if _, known := works[name]; !known {
+			return nil, fmt.Errorf("--work %q is none of %s", name, workNames())
+		}
+	}
 	for _, name := range o.only {
 		i := slices.IndexFunc(all, func(s setting) bool { return s.name == name })
 		if i < 0 {
 			return nil, fmt.Errorf("--only %q is none of node, tcp and many", name)
 		}
-		chosen = append(chosen, all[i])
+		s := all[i]
+		s.works = slices.DeleteFunc(slices.Clone(s.works), func(work string) bool { return o.works != nil && !slices.Contains(o.works, work) })
+		if len(s.works) > 0 {
+			chosen = append(chosen, s)
+		}
+	}
+	for _, name := range o.works {
+		if !slices.ContainsFunc(chosen, func(s setting) bool { return slices.Contains(s.works, name) }) {
+			return nil, fmt.Errorf("--work %s is not measured in the jobs of --only; add node to those", name)
+		}
 	}
 	return chosen, nil
 }
+
+func workNames() string { return strings.Join(slices.Sorted(maps.Keys(works)), ", ") }
 
 // loopback holds UCX, under either side, to TCP within this machine.
 var loopback = []string{"UCX_TLS=tcp,self", "UCX_NET_DEVICES=lo"}
@@ -163,9 +195,12 @@ func row(s setting, name string, ours, theirs []float64) string {
 		switch {
 		case len(times) == 0:
 			return 0, "-"
-		case works[name].isRate:
+		case works[name].unit == rate:
 			value = largeBytes / median(times) / 1e9
 			return value, fmt.Sprintf("%.2f GB/s", value)
+		case works[name].unit == nanoseconds:
+			value = median(times) * 1e9
+			return value, fmt.Sprintf("%.2f ns", value)
 		}
 		value = median(times) * 1e6
 		return value, fmt.Sprintf("%.2f µs", value)

@@ -11,8 +11,17 @@ import (
 	"strings"
 )
 
-//go:embed peer/talk.c
-var peerSource string
+// The C program is these, in this order.
+var (
+	//go:embed peer/common.c
+	commonSource string
+	//go:embed peer/updates.c
+	updatesSource string
+	//go:embed peer/halo.c
+	haloSource string
+	//go:embed peer/talk.c
+	mainSource string
+)
 
 // mpi is how to build and start a program with one implementation, under the
 // names that Debian gives its commands.
@@ -43,7 +52,7 @@ type builtPeer struct {
 func (m mpi) build(folder string) (*builtPeer, error) {
 	program := filepath.Join(folder, "talk")
 	compile := exec.Command(m.compiler, "-O2", "-o", program, "-x", "c", "-", "-x", "none")
-	compile.Stdin = strings.NewReader(peerSource)
+	compile.Stdin = strings.NewReader(commonSource + updatesSource + haloSource + mainSource)
 	if out, err := compile.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("building the MPI program: %w; install that MPI's headers, or give --mpi none\n%s", err, out)
 	}

@@ -70,6 +70,16 @@ func work(names []string) (err error) {
 			err = w.measure(name, func(count int) error { return w.allReduce(count, func(a, b float64) float64 { return a + b }) }, 1000)
 		case "on":
 			err = w.measure(name, w.call, 1000)
+		case "scatter":
+			err = w.measureScatterAdd(name)
+		case "mailbox":
+			err = w.measureMailbox(name)
+		case "add":
+			err = w.measureAdd(name)
+		case "halo":
+			err = w.measureHalo(name, 128, 20)
+		case "smallhalo":
+			err = w.measureHalo(name, 32, 100)
 		case "put":
 			if w.array, err = dist.NewArray[byte](w.ctx, w.l, 2*largeBytes); err == nil {
 				err = errors.Join(w.measure(name, w.put, 8), w.array.Close(w.ctx))

@@ -1,14 +1,8 @@
 // The work of worker.go, in C on MPI. Rank 0 prints "NAME SECONDS" for each
-// argument: the median time of one repetition.
-#include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+// argument: the median time of one repetition. It follows the other files.
 
-enum { LARGE = 4 << 20, MOST_BATCHES = 1000 };
-static const double measure_for = 0.2;
+enum { LARGE = 4 << 20 };
 
-static int rank, size;
 static char *outgoing, *incoming;
 static MPI_Win window;
 
@@ -58,26 +52,6 @@ static void fold(int count) {
 	MPI_Op_free(&in_order);
 }
 
-static int by_value(const void *a, const void *b) {
-	double x = *(const double *)a, y = *(const double *)b;
-	return (x > y) - (x < y);
-}
-
-static void measure(const char *name, void (*work)(int), int count) {
-	static double times[MOST_BATCHES];
-	int batches = 0, again = 1;
-	work(2);
-	for (double began = MPI_Wtime(); again; MPI_Bcast(&again, 1, MPI_INT, 0, MPI_COMM_WORLD)) {
-		MPI_Barrier(MPI_COMM_WORLD);
-		double start = MPI_Wtime();
-		work(count);
-		times[batches++] = (MPI_Wtime() - start) / count;
-		again = batches < MOST_BATCHES && MPI_Wtime() - began < measure_for;
-	}
-	qsort(times, batches, sizeof *times, by_value);
-	if (rank == 0) printf("%s %g\n", name, times[batches / 2]);
-}
-
 int main(int argc, char **argv) {
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -90,6 +64,10 @@ int main(int argc, char **argv) {
 		if (!strcmp(argv[i], "stream")) measure(argv[i], stream, 8);
 		if (!strcmp(argv[i], "allreduce")) measure(argv[i], allreduce, 1000);
 		if (!strcmp(argv[i], "fold")) measure(argv[i], fold, 1000);
+		if (!strcmp(argv[i], "scatter") || !strcmp(argv[i], "mailbox")) measure_updates(argv[i]);
+		if (!strcmp(argv[i], "add")) measure(argv[i], add_atomically, UPDATES);
+		if (!strcmp(argv[i], "halo")) measure_halo(argv[i], 128, 20);
+		if (!strcmp(argv[i], "smallhalo")) measure_halo(argv[i], 32, 100);
 		if (!strcmp(argv[i], "put")) {
 			void *memory;
 			MPI_Win_allocate(LARGE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
