@@ -24,7 +24,7 @@ type nodeCount struct {
 
 // Nodes returns how many of the available nodes the job uses. With
 // availableNodes 0, there are as many as the shape asks for: one, for a bare
-// count with no locales per node.
+// suffix, or a bare count with no locales per node.
 func (r Request) Nodes(availableNodes int) (int, error) {
 	l, err := r.Layout(make([]Host, max(availableNodes, 0)))
 	if err != nil {
@@ -43,7 +43,7 @@ func (r Request) Layout(hosts []Host) (*Layout, error) {
 	switch {
 	case r.Shape.slots:
 		err = l.fillSlots(perNode)
-	case r.Shape.nodes > 0:
+	case r.Shape.nodes > 0 || r.Shape.IsBareSuffix():
 		err = l.repeatOnNodes(perNode)
 	case r.Shape.locales > 0 && perNode == 0 && slices.ContainsFunc(hosts, Host.limited):
 		err = l.spreadWithinSlots(r.Shape.locales)
@@ -127,7 +127,7 @@ func (l *Layout) fillBlocks(locales, perNode int) error {
 	return nil
 }
 
-// repeatOnNodes serves a shape with an x: every node gets the same request.
+// repeatOnNodes serves a shape with an x or a suffix: every node gets the same request.
 func (l *Layout) repeatOnNodes(perNode int) error {
 	switch shape := l.request.Shape; {
 	case shape.perNode > 0 || shape.unit != unitShare:
@@ -138,7 +138,7 @@ func (l *Layout) repeatOnNodes(perNode int) error {
 	case perNode == 0:
 		perNode = 1 // no co-locales
 	}
-	nodes := l.request.Shape.nodes
+	nodes := cmp.Or(l.request.Shape.nodes, len(l.hosts), 1)
 	if err := l.checkSize(nodes*perNode, perNode, nodes); err != nil {
 		return err
 	}

@@ -50,6 +50,9 @@ func TestSlotsAndOrder(t *testing.T) {
 		{hosts{{"a", 1, 1}, {"b", 1, 0}}, "4", 0, "[0]/12 [1 2 3]/4 host b runs 3 locales, but has 1 slot"},
 		{hosts{{"a", 1, 1}, {"b", 1, 2}}, "4", 0, "cannot run 4 locales: the hosts' max_slots allow 3; ask for fewer, or raise max_slots"},
 		{hosts{{"a", 0, 2}}, "1xcore", 0, "cannot run 12 locales on host a: its max_slots is 2; ask for fewer, or raise max_slots"},
+		{make(hosts, 3), "socket", 0, "[0]/12 [1]/12 [2]/12"},
+		{nil, "socket", 0, "[0]/12"},
+		{hosts{{"a", 0, 2}}, "core", 0, "cannot run 12 locales on host a: its max_slots is 2; ask for fewer, or raise max_slots"},
 		{make(hosts, 3), "4", 0, "[0 1]/6 [2 3]/6 1 node is unused"},
 		{make(hosts, 2), "2x3", CyclicOrder, "[0 2 4]/4 [1 3 5]/4"},
 	} {

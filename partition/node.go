@@ -79,6 +79,9 @@ func planNode(node *topology.Node, r NodeRequest, held Held) (*nodeResult, error
 	if err != nil {
 		return nil, err
 	}
+	if p.unit == unitCore && p.count == 0 && p.request.CoresPerLocale > 0 {
+		p.unit, p.count = unitShare, p.countThatFits()
+	}
 	if p.unit != unitShare {
 		if err := p.countObjects(); err != nil {
 			return nil, err

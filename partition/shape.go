@@ -31,14 +31,14 @@ const (
 // Shape is a parsed -nl argument. The zero value stands for its absence.
 type Shape struct {
 	locales int // of a bare count
-	nodes   int // before the x
+	nodes   int // before the x; 0 with a unit means every node
 	perNode int // after the x; 0 if left out
 	unit    unit
 	slots   bool // one locale for each slot of the hosts
 }
 
-// ParseShape reads "8", "2x4", "2x", "2x4numa", "2xgpu" or "slots". Letter case
-// and surrounding spaces do not matter.
+// ParseShape reads "8", "2x4", "2x", "2x4numa", "2xgpu", "gpu" or "slots". Letter
+// case and surrounding spaces do not matter.
 func ParseShape(text string) (Shape, error) {
 	shape, err := parseShape(strings.ToLower(strings.TrimSpace(text)))
 	if err != nil {
@@ -48,13 +48,20 @@ func ParseShape(text string) (Shape, error) {
 }
 
 func parseShape(text string) (shape Shape, err error) {
-	const forms = "write LOCALES (8), NODESxLOCALES (2x4), NODESx[LOCALES]SUFFIX (2x4numa, 2xgpu) or slots"
+	const forms = "write LOCALES (8), NODESxLOCALES (2x4), NODESx[LOCALES]SUFFIX (2x4numa, 2xgpu), SUFFIX (core, gpu) or slots"
 	if text == "slots" {
 		return Shape{slots: true}, nil
 	}
 	first, rest := cutDigits(text)
 	if first == "" {
-		return Shape{}, fmt.Errorf("it must start with a positive whole number; %s", forms)
+		if u, known := parseUnit(text); known && u != unitShare {
+			return Shape{unit: u}, nil
+		}
+		// "node" is another tool's name for a NUMA domain only after an x.
+		if u, near := guessUnit(text); near && len(text) > 1 && !strings.HasPrefix(text, "node") {
+			return Shape{}, fmt.Errorf("unknown suffix; did you mean %s?", u)
+		}
+		return Shape{}, fmt.Errorf("it is neither a positive whole number nor a suffix; %s", forms)
 	}
 	if rest == "" {
 		shape.locales, err = parseCount(first, "locales", MaxLocales)
@@ -152,6 +159,10 @@ func (s Shape) IsZero() bool { return s == Shape{} }
 // IsSlots reports whether the shape is "slots".
 func (s Shape) IsSlots() bool { return s.slots }
 
+// IsBareSuffix reports whether the shape is a suffix alone, such as "gpu", which
+// means one locale for each of those on every node.
+func (s Shape) IsBareSuffix() bool { return s.nodes == 0 && s.unit != unitShare }
+
 // Count returns the locales of a bare count, such as "8", and 0 for any other shape.
 func (s Shape) Count() int { return s.locales }
 
@@ -173,6 +184,8 @@ func (s Shape) String() string {
 		return ""
 	case s.slots:
 		return "slots"
+	case s.IsBareSuffix():
+		return string(s.unit)
 	case s.nodes == 0:
 		return strconv.Itoa(s.locales)
 	case s.perNode == 0:

@@ -24,7 +24,7 @@ func (h Host) softLimit() int { return min(cmp.Or(h.Slots, MaxLocales), h.hardLi
 // fillSlots serves -nl slots. A host with no count runs one locale.
 func (l *Layout) fillSlots(perNode int) error {
 	if len(l.hosts) == 0 {
-		return errors.New("-nl slots needs hosts with slots, from --hosts, --hostfile or a scheduler's job; -nl 1xcore runs one locale for each core")
+		return errors.New("-nl slots needs hosts with slots, from --hosts, --hostfile or a scheduler's job; -nl core runs one locale for each core")
 	}
 	locales := make([]int, len(l.hosts))
 	for i, host := range l.hosts {

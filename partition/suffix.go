@@ -2,6 +2,7 @@ package partition
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -37,6 +38,8 @@ func (p *nodePlanner) countObjects() error {
 	// Locales that each get the whole node need no object of their own.
 	wholeNode := p.request.Oversubscribe && p.request.CoresPerLocale == 0
 	switch {
+	case have == 0 && p.unit == unitGPU && p.request.GPUsPerLocale != nil && p.request.Shape.IsBareSuffix():
+		return errors.New("the node has no GPU to give; drop --gpus-per-locale and any gpu suffix, or use a node that has one")
 	case have == 0 && (p.count == 0 || !wholeNode):
 		return fmt.Errorf("the node has %s; drop the %s suffix and give a number of locales", has, p.unit)
 	case p.count*each > have && !wholeNode && each > 1:
@@ -50,6 +53,17 @@ func (p *nodePlanner) countObjects() error {
 		p.count = max(have/each, 1)
 	}
 	return nil
+}
+
+// countThatFits serves the core suffix with no count, together with
+// --cores-per-locale. Where not even one partition fits, it still asks for one,
+// so that the planner says what is missing.
+func (p *nodePlanner) countThatFits() int {
+	count := min(len(p.usable)/p.request.CoresPerLocale, MaxLocalesPerNode)
+	if gpus, _ := p.request.gpusEach(); gpus > 0 && !p.request.Oversubscribe {
+		count = min(count, len(p.gpus)/gpus)
+	}
+	return max(count, 1)
 }
 
 // cutObjects gives each partition a socket, NUMA domain, cache or core, or

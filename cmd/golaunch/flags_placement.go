@@ -11,7 +11,7 @@ func (c *command) placementFlags() group {
 	smt := map[string]partition.SMT{"whole": partition.SMTWhole, "off": partition.SMTOff, "split": partition.SMTSplit}
 	order := map[string]partition.Order{"block": partition.BlockOrder, "cyclic": partition.CyclicOrder}
 	return group{"Placement", []option{
-		{name: localesFlag, argument: "SHAPE", usage: "8, 2x4 (nodes x each), 2x4numa, 2xgpu or slots", set: parsed(&request.Shape, partition.ParseShape), common: true},
+		{name: localesFlag, argument: "SHAPE", usage: "8, 2x4 (nodes x each), 2x4numa, core, gpu or slots", set: parsed(&request.Shape, partition.ParseShape), common: true},
 		{name: "locales-per-node", argument: "L", usage: "cut each node into L partitions; 0 shares it", set: optionalCount(&request.PerNode), scope: anywhere, common: true},
 		{name: "cores-per-locale", argument: "N", usage: "give each locale exactly N cores", set: countBetween(&request.CoresPerLocale, 1, topology.MaxCPUs), scope: anywhere, common: true},
 		{name: "gpus-per-locale", argument: "N", usage: "give each exactly N GPUs; 0 hides them all", set: optionalCount(&request.GPUsPerLocale), scope: anywhere, common: true},

@@ -39,6 +39,8 @@ type Options struct {
 	Topology                 string
 	Env                      environ.List
 
+	// ForTasks is for a farm, whose shape without -nl fills every node.
+	ForTasks bool
 	// DryRun holds no claim, and with a Topology may have more nodes than there are.
 	DryRun bool
 	// IgnoreClaims is for ranks of another launcher, which must all arrive at one plan.
@@ -107,11 +109,12 @@ func (s *Site) Close() {
 
 // NodesToAskFor returns the size of a new Slurm job.
 func NodesToAskFor(o Options) (int, error) {
-	request, err := o.request()
-	if err != nil {
+	var err error
+	if o.Request, err = o.request(); err != nil {
 		return 0, err
 	}
-	return request.Nodes(0)
+	hosts := o.namedSlurmNodes()
+	return o.requestOn(hosts).Nodes(len(hosts))
 }
 
 func (o *Options) hasHosts() bool { return o.Hosts != "" || o.Hostfile != "" }
@@ -176,14 +179,14 @@ func (s *Site) findThisHost() error {
 
 // spreadOver lays the request out on these hosts or, with none, on as many as it needs.
 func (s *Site) spreadOver(hosts []partition.Host) (err error) {
-	if s.layout, err = s.options.Request.Layout(hosts); err == nil {
+	if s.layout, err = s.options.requestOn(hosts).Layout(hosts); err == nil {
 		s.nameNodes(hosts)
 	}
 	return err
 }
 
 func (s *Site) nameNodes(hosts []partition.Host) {
-	s.Hosts, s.HostsKnown = make([]string, s.layout.Nodes()), hosts != nil
+	s.Hosts, s.HostsKnown = make([]string, s.layout.Nodes()), len(hosts) > 0 && hosts[0].Name != ""
 	for i := range s.Hosts {
 		if s.Hosts[i] = "node" + strconv.Itoa(i); s.HostsKnown {
 			s.Hosts[i] = hosts[i].Name

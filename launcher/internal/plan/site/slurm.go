@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/golaunch/golaunch/launcher/internal/plan/claims"
+	"github.com/golaunch/golaunch/launcher/internal/plan/hostlist"
 	"github.com/golaunch/golaunch/launcher/internal/plan/slurm"
 	"github.com/golaunch/golaunch/partition"
 )
@@ -15,7 +16,7 @@ func (s *Site) findSlurmNodes() error {
 	o := &s.options
 	s.DeviceLists = slurm.UserDeviceLists(o.Env)
 	if !slurm.InJob(o.Env) {
-		if err := s.spreadOver(nil); err != nil {
+		if err := s.spreadOver(o.namedSlurmNodes()); err != nil {
 			return err
 		}
 		s.SrunCommand, s.SrunEnv = slurm.NewJobCommand(len(s.Hosts), slices.Concat(o.Allocation, o.SlurmOptions)), slurm.NewJobEnv(os.Environ())
@@ -28,7 +29,7 @@ func (s *Site) findSlurmNodes() error {
 	if err != nil {
 		return err
 	}
-	if o.Request.Shape.IsZero() || o.Request.Shape.IsSlots() {
+	if o.followsTasksOf(job) {
 		err = s.followTasks(job)
 	} else {
 		err = s.spreadOverJob(job)
@@ -39,6 +40,31 @@ func (s *Site) findSlurmNodes() error {
 	step := job.Step(s.Hosts, o.SlurmOptions)
 	s.SrunCommand, s.SrunEnv, s.Warnings = step.Command, step.Env, slices.Concat(s.Warnings, job.Warnings, step.Warnings)
 	return nil
+}
+
+// followsTasksOf reports whether Slurm's tasks give the shape. A farm follows them
+// only where the user asked Slurm for a number of them.
+func (o *Options) followsTasksOf(job *slurm.Allocation) bool {
+	if o.ForTasks && o.Request.Shape.IsZero() {
+		return job.HasTaskCount() && o.Request.PerNode == nil
+	}
+	return o.Request.Shape.IsZero() || o.Request.Shape.IsSlots()
+}
+
+// namedSlurmNodes returns the nodes of a new job's --nodelist, if the shape takes
+// every node. They have no names, since Slurm chooses their order.
+func (o *Options) namedSlurmNodes() []partition.Host {
+	if shape := o.Request.Shape; !shape.IsBareSuffix() && (!o.ForTasks || !shape.IsZero()) {
+		return nil
+	}
+	var names []string
+	for _, option := range o.Allocation {
+		if list, found := strings.CutPrefix(option, "--nodelist="); found {
+			names, _ = hostlist.Expand(list) // Slurm reports a bad list, and reads one in a file
+		}
+	}
+	slices.Sort(names)
+	return make([]partition.Host, len(slices.Compact(names)))
 }
 
 // followTasks puts a locale wherever srun would put a task.
@@ -82,7 +108,7 @@ func (s *Site) followTasks(job *slurm.Allocation) error {
 	return nil
 }
 
-// spreadOverJob serves a shape that the user gave.
+// spreadOverJob serves any shape but that of the job's tasks.
 func (s *Site) spreadOverJob(job *slurm.Allocation) error {
 	hosts := make([]partition.Host, len(job.Hosts))
 	for i, name := range job.Hosts {

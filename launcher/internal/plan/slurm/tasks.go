@@ -44,6 +44,12 @@ func (a *Allocation) Tasks() (hostOf []int, err error) {
 	return dealTasks(counts, total), nil
 }
 
+// HasTaskCount reports whether the job was asked for with a number of tasks, and
+// not only with nodes or CPUs.
+func (a *Allocation) HasTaskCount() bool {
+	return a.env.Get("SLURM_NTASKS") != "" || a.env.Get("SLURM_NTASKS_PER_NODE") != ""
+}
+
 // count returns a variable's value, or 0 if it is unset.
 func (a *Allocation) count(key string) (int, error) {
 	text := strings.TrimSpace(a.env.Get(key))
