@@ -1,5 +1,5 @@
-// Command golaunch-bench measures launch time and output rate beside other
-// launchers, and how GPU start-up slows down when many processes share a GPU.
+// Command golaunch-bench measures launch time, output rate and task rate beside
+// other launchers, and how GPU start-up slows down when many processes share a GPU.
 package main
 
 import (
@@ -17,6 +17,7 @@ const usage = `Usage: golaunch-bench COMMAND [flags]
   launch   time to launch /bin/true, beside mpiexec.hydra, mpirun and srun
   output   rate of merged output beside the same, and golaunch's memory and idle CPU
   restart  time to restart a job after a crash, beside torchrun
+  tasks    rate of a farm beside xargs, GNU parallel and srun, and its memory
   mpi      time from MPI_Init to exit, beside each MPI's own mpirun
   talk     the runtime's messages, calls and collectives, beside C on MPI
   buffers  rate at which device buffers move between two locales
@@ -41,6 +42,8 @@ func run(args []string) int {
 		return versus.Restart(args[1:])
 	case versus.CrashCommand:
 		return versus.Crash(args[1:])
+	case "tasks":
+		return versus.Tasks(args[1:])
 	case "mpi":
 		return versus.MPI(args[1:])
 	case "talk":
@@ -61,6 +64,6 @@ func run(args []string) int {
 		fmt.Print(usage)
 		return 0
 	}
-	fmt.Fprintf(os.Stderr, "golaunch-bench: unknown command %q; use launch, mpi, output, restart, talk, buffers or init\n", args[0])
+	fmt.Fprintf(os.Stderr, "golaunch-bench: unknown command %q; use launch, mpi, output, restart, tasks, talk, buffers or init\n", args[0])
 	return 2
 }

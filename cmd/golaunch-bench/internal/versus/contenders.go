@@ -39,7 +39,7 @@ func (c contender) argv(copies int, labelled bool, program ...string) []string {
 	return append(words, program...)
 }
 
-// settings is the flags that both benchmarks share.
+// settings is the flags that the benchmarks share.
 type settings struct {
 	flags    *pflag.FlagSet
 	golaunch string
@@ -48,6 +48,8 @@ type settings struct {
 	only     []string
 	runs     int
 	timeout  time.Duration
+	// installed returns the contenders that this machine has.
+	installed func() []contender
 }
 
 func newSettings(name string, runs int) *settings {
@@ -58,6 +60,7 @@ func newSettings(name string, runs int) *settings {
 	s.flags.StringSliceVar(&s.only, "only", nil, "run only these of golaunch, other, hydra, openmpi, srun and bare")
 	s.flags.IntVar(&s.runs, "runs", runs, "runs of each launcher")
 	s.flags.DurationVar(&s.timeout, "timeout", 30*time.Second, "count a longer run as failed")
+	s.installed = s.launchers
 	return s
 }
 
@@ -70,7 +73,7 @@ func (s *settings) main(args []string, counts func() []int, measure func([]conte
 	if err == nil && (s.flags.NArg() > 0 || slices.Min(append(counts(), s.runs)) < 1) {
 		err = errors.New("it takes only flags, and counts of 1 or more")
 	}
-	contenders := s.contenders()
+	contenders := slices.DeleteFunc(s.installed(), func(c contender) bool { return len(s.only) > 0 && !slices.Contains(s.only, c.name) })
 	if err == nil && len(contenders) == 0 {
 		err = errors.New("no chosen launcher is installed")
 	}
@@ -90,8 +93,8 @@ func self() string {
 	return path
 }
 
-// contenders returns the launchers that are installed and chosen.
-func (s *settings) contenders() []contender {
+// launchers returns the installed ways to start one job.
+func (s *settings) launchers() []contender {
 	var ssh, hydraSSH []string
 	if s.hosts != "" {
 		ssh, hydraSSH = []string{"--hosts", s.hosts}, []string{"-launcher", "ssh", "-hosts", s.hosts}
@@ -118,7 +121,7 @@ func (s *settings) contenders() []contender {
 		}
 		all = append(all, contender{name: "bare", command: func(n string) []string { return []string{self(), SpawnCommand, n} }})
 	}
-	return slices.DeleteFunc(all, func(c contender) bool { return len(s.only) > 0 && !slices.Contains(s.only, c.name) })
+	return all
 }
 
 // result is one contender's runs.
