@@ -21,18 +21,28 @@ build:
 run: build
 	'$(BIN)/golaunch' -nl $(NL) --label '$(BIN)/hello'
 
+# These two spend most of a minute in the C toolchain, so they are left to test-all.
+SLOW_PACKAGES := ./examples ./cmd/golaunch-nvml
+QUICK_PACKAGES = $(filter-out $(shell $(GO) list $(SLOW_PACKAGES)), \
+	$(shell $(GO) list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...))
+
 # On a fresh machine most of the time goes to compiling, so:
 # - the tags let builds with and without cgo share their compiled packages;
-# - the compiler collects less garbage, though the tests run with the usual GOGC;
+# - the compiler does no inlining, which halves its work, and writes no DWARF;
+# - it collects less garbage, though the tests run with the usual GOGC;
+# - the summary is built first, or both ends of the pipe would compile Go's library;
 # - vet is left to `make lint`.
 # The tests build commands, which Go's test cache cannot see, hence -count=1.
 test:
-	export GOFLAGS="$$($(GO) env GOFLAGS) -tags=netgo,osusergo" GOGC=800 GOLAUNCH_TEST_ONLY=quick; \
-	$(GO) test -count=1 -vet=off -exec 'env -u GOGC' -json ./... | $(GO) run ./internal/testsummary
+	@echo 'Running the unit tests and the quick end-to-end tests; the first time, this takes about 2 minutes.'
+	@echo 'skipped, slow to build, and left to make test-all: $(SLOW_PACKAGES)'
+	@export GOFLAGS="$$($(GO) env GOFLAGS) -tags=netgo,osusergo '-gcflags=all=-l -dwarf=false'" GOGC=400 && \
+	$(GO) build -o /dev/null ./internal/testsummary && \
+	GOLAUNCH_TEST_ONLY=quick $(GO) test -count=1 -vet=off -exec 'env -u GOGC' -json $(QUICK_PACKAGES) | $(GO) run ./internal/testsummary
 
 # On two cores the slow tests take longer than go test's default of ten minutes.
 test-all: test
-	GOLAUNCH_TEST_ONLY=slow $(GO) test -count=1 -vet=off -timeout 30m -json ./internal/e2e | $(GO) run ./internal/testsummary
+	GOLAUNCH_TEST_ONLY=slow $(GO) test -count=1 -vet=off -timeout 30m -json $(SLOW_PACKAGES) ./internal/e2e | $(GO) run ./internal/testsummary
 
 # Programs of others that are too slow for CI. It needs what .ci/run installs.
 compat:

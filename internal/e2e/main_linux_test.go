@@ -48,7 +48,11 @@ func buildAndRun(m *testing.M) (code int, err error) {
 	if err := os.Chmod(bin, 0o755); err != nil {
 		return 0, err
 	}
-	build := exec.Command("go", "build", "-o", bin+"/", "./cmd/...", "./internal/e2e/worker", "./examples/hello", "./examples/triad", "./examples/cholesky")
+	programs := []string{"./cmd/...", "./internal/e2e/worker", "./examples/hello", "./examples/triad", "./examples/cholesky"}
+	if os.Getenv(onlyVariable) == "quick" {
+		programs = quickPrograms
+	}
+	build := exec.Command("go", append([]string{"build", "-o", bin + "/"}, programs...)...)
 	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("go build: %w\n%s", err, out)

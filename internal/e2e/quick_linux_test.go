@@ -16,13 +16,15 @@ var quickTests = []string{
 	"TestCLI",
 	"TestDocsCommandsParse",
 	"TestDocsLinksLeadSomewhere",
-	"TestDocsShowRealOutput",
 	"TestFaults",
 	"TestLocalesGetWhatTheDryRunShows",
 	"TestAPromptShowsAndIsAnswered",
 	"TestAnInteractiveLocaleFollowsSizeStopAndRestart",
 	"TestTheSlowTestsAreCounted",
 }
+
+// quickPrograms are all that is built for the quick tests.
+var quickPrograms = []string{"./cmd/golaunch", "./internal/e2e/worker"}
 
 // onlyVariable is "quick" or "slow" to run only those tests. Without it, all run.
 const onlyVariable = "GOLAUNCH_TEST_ONLY"
