@@ -129,11 +129,11 @@ func (w *ChunkWriter) Buffer() []byte {
 }
 
 // Send writes the first size bytes of the last Buffer as the locale's.
-func (w *ChunkWriter) Send(locale, size int) { w.conn.write(w.enclose(locale, size)) }
+func (w *ChunkWriter) Send(run Run, locale, size int) { w.conn.write(w.enclose(run, locale, size)) }
 
 // enclose makes a frame of the buffer's first size bytes, and pays for it.
-func (w *ChunkWriter) enclose(locale, size int) []byte {
-	head := appendFrame(w.frame[:0:chunkHeadroom], &Chunk{Stream: w.stream, Locale: locale})
+func (w *ChunkWriter) enclose(run Run, locale, size int) []byte {
+	head := appendFrame(w.frame[:0:chunkHeadroom], run, &Chunk{Stream: w.stream, Locale: locale})
 	frame := w.frame[chunkHeadroom-len(head) : chunkHeadroom+size]
 	copy(frame, head)
 	setLength(frame)

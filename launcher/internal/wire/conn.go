@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	headerSize = 5
+	headerSize = 13
 	maxFrame   = 64 << 20
 )
 
@@ -37,20 +37,23 @@ func NewConn(r io.Reader, w io.Writer) *Conn {
 // Frames is encoded messages. Many connections may share one value.
 type Frames []byte
 
-// Encode turns messages into frames.
-func Encode(messages ...Message) Frames {
-	var frames []byte
+// Encode turns messages about a run into frames.
+func Encode(run Run, messages ...Message) Frames { return Frames(nil).Append(run, messages...) }
+
+// Append adds messages about a run.
+func (f Frames) Append(run Run, messages ...Message) Frames {
 	for _, m := range messages {
-		frames = appendFrame(frames, m)
+		f = appendFrame(f, run, m)
 	}
-	return frames
+	return f
 }
 
-func appendFrame(frames []byte, m Message) []byte {
+func appendFrame(frames []byte, run Run, m Message) []byte {
 	start := len(frames)
 	c := codec{data: append(frames, make([]byte, headerSize)...)}
 	k := m.fields(&c)
 	c.data[start] = byte(k)
+	binary.BigEndian.PutUint64(c.data[start+5:], uint64(run))
 	setLength(c.data[start:])
 	return c.data
 }
@@ -59,20 +62,23 @@ func setLength(frame []byte) {
 	binary.BigEndian.PutUint32(frame[1:], uint32(len(frame)-headerSize))
 }
 
-// Send queues messages, in order, and never blocks.
-func (c *Conn) Send(messages ...Message) { c.SendFrames(Encode(messages...)) }
+// Send queues messages about the node, in order, and never blocks.
+func (c *Conn) Send(messages ...Message) { c.SendAbout(NoRun, messages...) }
+
+// SendAbout is Send for messages about a run.
+func (c *Conn) SendAbout(run Run, messages ...Message) { c.SendFrames(Encode(run, messages...)) }
 
 // SendFrames is Send for messages that are already encoded.
 func (c *Conn) SendFrames(frames Frames) { c.enqueue(queued{frames: frames}) }
 
 // SendLater is Send for a message that is costly to make. It keeps its place in
 // the order, but is made by the goroutine that writes.
-func (c *Conn) SendLater(build func() Message) { c.enqueue(queued{build: build}) }
+func (c *Conn) SendLater(build func() Frames) { c.enqueue(queued{build: build}) }
 
-// queued is frames, or the way to make a message.
+// queued is frames, or the way to make them.
 type queued struct {
 	frames Frames
-	build  func() Message
+	build  func() Frames
 }
 
 func (c *Conn) enqueue(item queued) {
@@ -109,7 +115,7 @@ func (c *Conn) Flushed() <-chan struct{} {
 func (c *Conn) writeQueue() {
 	for item, more := c.next(); more; item, more = c.next() {
 		if item.build != nil {
-			item.frames = Encode(item.build())
+			item.frames = item.build()
 		}
 		c.write(item.frames)
 	}
@@ -157,11 +163,27 @@ func (c *Conn) write(frames []byte) {
 	_, _ = c.writer.Write(frames)
 }
 
-// Receive returns the next message. Only one goroutine may call it.
-func (c *Conn) Receive() (Message, error) {
+// Receive returns the next message, and the run that it is about. Only one
+// goroutine may call it.
+func (c *Conn) Receive() (Run, Message, error) {
 	if _, err := io.ReadFull(c.reader, c.header[:]); err != nil {
-		return nil, err
+		return NoRun, nil, err
 	}
+	m, err := c.readMessage()
+	return Run(binary.BigEndian.Uint64(c.header[5:])), m, err
+}
+
+// HasFrame reports whether Receive would return without reading the connection.
+func (c *Conn) HasFrame() bool {
+	if c.reader.Buffered() < headerSize {
+		return false
+	}
+	header, _ := c.reader.Peek(headerSize)
+	return c.reader.Buffered()-headerSize >= int(binary.BigEndian.Uint32(header[1:]))
+}
+
+// readMessage reads what follows the header.
+func (c *Conn) readMessage() (Message, error) {
 	m, size := newMessage(kind(c.header[0])), binary.BigEndian.Uint32(c.header[1:])
 	if m == nil {
 		return nil, fmt.Errorf("received %q, which is not golaunch's protocol", c.header[:])

@@ -64,7 +64,7 @@ func (f *filler) fill(v reflect.Value, path string) {
 func TestTheFormatChangesOnlyWithTheVersion(t *testing.T) {
 	var format strings.Builder
 	for _, m := range samples() {
-		frame := Encode(m)
+		frame := Encode(7, m)
 		fmt.Fprintf(&format, "%s: kind %d, %d bytes, checksum %08x\n", reflect.TypeOf(m).Elem().Name(), frame[0], len(frame), crc32.ChecksumIEEE(frame))
 	}
 	path := fmt.Sprintf("testdata/version-%d.txt", Version)

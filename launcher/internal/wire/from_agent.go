@@ -4,14 +4,15 @@ import "syscall"
 
 // Ready says that a node can run the job.
 type Ready struct {
-	Host     string
-	Machine  string   // the same for all of a machine's names
-	Claim    string   // the answer to Prepare's
-	Topology string   // the saved form
-	Env      []string // what the scheduler has told the agent about its node
-	Warnings []string
-	Port     int
-	LacksMPS string // why it cannot run MPS, if Prepare asked
+	Host      string
+	Machine   string   // the same for all of a machine's names
+	Claim     string   // the answer to Prepare's
+	Topology  string   // the saved form
+	Env       []string // what the scheduler has told the agent about its node
+	Warnings  []string
+	Port      int
+	TaskPorts []int
+	LacksMPS  string // why it cannot run MPS, if Prepare asked
 	// Unrunnable lists the programs, of a job with several, that this node
 	// cannot run. That matters only if it is given one of them.
 	Unrunnable []ProgramFailure
@@ -31,6 +32,7 @@ func (m *Ready) fields(c *codec) kind {
 	list(c, &m.Env, text)
 	list(c, &m.Warnings, text)
 	number(c, &m.Port)
+	list(c, &m.TaskPorts, number)
 	text(c, &m.LacksMPS)
 	list(c, &m.Unrunnable, func(c *codec, f *ProgramFailure) {
 		number(c, &f.Program)
@@ -68,10 +70,26 @@ func (m *Exited) fields(c *codec) kind {
 	return kindExited
 }
 
+// Postmortem comes before a failed locale's Exited, if its node knows more.
+type Postmortem struct {
+	Locale      int
+	OutOfMemory bool
+	Traceback   string // from torch's error file
+	Raised      int64  // when that was written, in Unix nanoseconds
+}
+
+func (m *Postmortem) fields(c *codec) kind {
+	number(c, &m.Locale)
+	flag(c, &m.OutOfMemory)
+	text(c, &m.Traceback)
+	number(c, &m.Raised)
+	return kindPostmortem
+}
+
 // NoLocale marks a Failure of the node as a whole.
 const NoLocale = -1
 
-// Failure ends the attempt with Code.
+// Failure ends the run, or for a node the job, with Code.
 type Failure struct {
 	Locale int
 	Code   int
@@ -115,18 +133,20 @@ func (m *Paused) fields(c *codec) kind {
 	return kindPaused
 }
 
-// Quiet says that no process of the attempt is left on the node.
+// Quiet says that no process of the run is left on the node.
 type Quiet struct {
 	// Survivors, unless empty, describes processes that could not be ended.
 	Survivors string
+	Used      Resources // measured for a task only
 }
 
 func (m *Quiet) fields(c *codec) kind {
 	text(c, &m.Survivors)
+	resources(c, &m.Used)
 	return kindQuiet
 }
 
-// Done follows Quiet once all the attempt's output has been sent.
+// Done follows Quiet once all the run's output has been sent.
 type Done struct{}
 
 func (*Done) fields(*codec) kind { return kindDone }

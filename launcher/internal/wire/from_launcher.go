@@ -14,9 +14,15 @@ type Prepare struct {
 	Claim    string    // the order to claim the job's part of the node, if any
 	MPS      bool      // get ready to run the locales under it
 	FindPort bool      // send a free TCP port
-	Timeout  time.Duration
-	Grace    time.Duration
+	// TaskPorts asks for that many TCP ports that will stay free, or with OneForEachCPU
+	// for as many as the node could have partitions.
+	TaskPorts int
+	Timeout   time.Duration
+	Grace     time.Duration
 }
+
+// OneForEachCPU is a value of Prepare.TaskPorts.
+const OneForEachCPU = -1
 
 // Program is a command that some of the locales run.
 type Program struct {
@@ -39,18 +45,22 @@ func (m *Prepare) fields(c *codec) kind {
 	text(c, &m.Claim)
 	flag(c, &m.MPS)
 	flag(c, &m.FindPort)
+	number(c, &m.TaskPorts)
 	number(c, &m.Timeout)
 	number(c, &m.Grace)
 	return kindPrepare
 }
 
-// Start begins an attempt. The agent answers each with one Quiet and one Done.
+// Start begins a run. The agent answers each with one Quiet and one Done.
 type Start struct {
-	Job          PackedMap
-	Node         int
-	Env          []string // changes to Prepare's, for the whole node
-	Locales      []Locale
-	Last         bool   // no attempt can follow this one
+	Job     PackedMap
+	Node    int
+	Env     []string // changes to Prepare's, for the whole node
+	Locales []Locale
+	// Task, unless empty, is the locales' command, in place of Prepare's. It also says
+	// that other runs share the node, so that each locale starts below a reaper.
+	Task         []string
+	Last         bool   // no run can follow this one
 	Window       int    // initial credit of each output stream
 	InheritStdin bool   // locale 0 reads the agent's own stdin, not Chunks
 	FileVariable string // if set, gives each locale a file name in the temporary folder
@@ -62,12 +72,13 @@ type Start struct {
 
 // Locale is how one process differs from the others on its node.
 type Locale struct {
-	ID      int
-	Program int      // index into the job's programs
-	Under   []string // a tool and its arguments, to go before the program
-	CPUs    string
-	Memory  []int    // NUMA nodes to bind to; empty leaves the policy alone
-	Env     []string // KEY=VALUE sets; a bare KEY removes
+	ID        int
+	Partition int      // index among the node's
+	Program   int      // index into the job's programs
+	Under     []string // a tool and its arguments, to go before the program
+	CPUs      string
+	Memory    []int    // NUMA nodes to bind to; empty leaves the policy alone
+	Env       []string // KEY=VALUE sets; a bare KEY removes
 	// MPSDevices lists the GPUs of its MPS daemon, if it has one.
 	MPSDevices string
 }
@@ -79,6 +90,7 @@ func (m *Start) fields(c *codec) kind {
 	var previousEnv []string
 	list(c, &m.Locales, func(c *codec, l *Locale) {
 		number(c, &l.ID)
+		number(c, &l.Partition)
 		number(c, &l.Program)
 		list(c, &l.Under, text)
 		text(c, &l.CPUs)
@@ -87,6 +99,7 @@ func (m *Start) fields(c *codec) kind {
 		previousEnv = l.Env
 		text(c, &l.MPSDevices)
 	})
+	list(c, &m.Task, text)
 	flag(c, &m.Last)
 	number(c, &m.Window)
 	flag(c, &m.InheritStdin)
@@ -116,7 +129,7 @@ type Resume struct{}
 
 func (*Resume) fields(*codec) kind { return kindResume }
 
-// Terminate has an agent send TERM, and KILL after Grace. A later one can only
+// Terminate has an agent send TERM to a run, and KILL after Grace. A later one can only
 // hurry that.
 type Terminate struct {
 	Grace time.Duration

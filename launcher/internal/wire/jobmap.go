@@ -2,7 +2,7 @@ package wire
 
 // JobMap says where each locale of a job runs, and what it runs.
 type JobMap struct {
-	Name     string   // unique to one attempt of one job
+	Name     string   // unique to one run
 	Hosts    []string // by node
 	Rounds   []Round  // in order of locale ID
 	Programs []int    // how many locales run each program, in order of locale ID

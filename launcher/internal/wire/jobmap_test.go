@@ -30,7 +30,7 @@ func TestALargeClustersMapIsSmall(t *testing.T) {
 		block, cyclic = append(block, id/each), append(cyclic, id%nodes)
 	}
 	for _, nodeOf := range [][]int{block, cyclic} {
-		if size := len(Encode(&Start{Job: (&JobMap{Hosts: hosts, Rounds: Rounds(nodeOf)}).Pack()})); size > 200 {
+		if size := len(Encode(7, &Start{Job: (&JobMap{Hosts: hosts, Rounds: Rounds(nodeOf)}).Pack()})); size > 200 {
 			t.Errorf("it takes %d bytes", size)
 		}
 	}

@@ -1,6 +1,7 @@
 // Package wire is the framed protocol between the launcher and an agent.
 //
-// A frame is a kind byte, a 32-bit length and the fields of one message.
+// A frame is a kind byte, a 32-bit length, the 64-bit number of the run that it
+// is about, and the fields of one message.
 // Strings travel as bytes, so arguments and variables need not be UTF-8.
 //
 // Output and stdin flow against credit that the receiver has room for. Each
@@ -13,6 +14,12 @@ type Message interface {
 	// fields passes each field to the codec, which reads or writes it.
 	fields(*codec) kind
 }
+
+// Run numbers one start of some locales, from 1. No two of a job share a number.
+type Run int64
+
+// NoRun marks a message about the node as a whole.
+const NoRun Run = 0
 
 type kind byte
 
@@ -39,6 +46,7 @@ const (
 	kindPaused
 	kindQuiet
 	kindDone
+	kindPostmortem
 )
 
 func newMessage(k kind) Message {
@@ -79,13 +87,18 @@ func newMessage(k kind) Message {
 		return new(Paused)
 	case kindQuiet:
 		return new(Quiet)
+	case kindPostmortem:
+		return new(Postmortem)
 	case kindDone:
 		return new(Done)
 	}
 	if m := newBootstrapMessage(k); m != nil {
 		return m
 	}
-	return newMonitorMessage(k)
+	if m := newMonitorMessage(k); m != nil {
+		return m
+	}
+	return newReaperMessage(k)
 }
 
 // Ping shows that the sender is alive.

@@ -17,7 +17,6 @@ const (
 	kindStates
 	kindStacks
 	kindUsages
-	kindPostmortem
 	kindTerminalOpened
 	kindTerminalClosed
 	kindTerminalOutput
@@ -37,8 +36,6 @@ func newMonitorMessage(k kind) Message {
 		return new(Stacks)
 	case kindUsages:
 		return new(Usages)
-	case kindPostmortem:
-		return new(Postmortem)
 	case kindTerminalOpened:
 		return new(TerminalOpened)
 	case kindTerminalClosed:
@@ -59,7 +56,6 @@ func (*Inspect) monitor()        {}
 func (*States) monitor()         {}
 func (*Stacks) monitor()         {}
 func (*Usages) monitor()         {}
-func (*Postmortem) monitor()     {}
 func (*TerminalOpened) monitor() {}
 func (*TerminalClosed) monitor() {}
 func (*TerminalOutput) monitor() {}
@@ -86,7 +82,7 @@ func monitoring(c *codec, w *Monitoring) {
 }
 
 // Inspect asks an agent for States and then, if wanted, for Stacks, which take
-// far longer. Both answers repeat Serial.
+// far longer. Both answers repeat Serial. Sent about no run, it asks about all.
 type Inspect struct {
 	Serial int
 	Stacks bool
@@ -112,6 +108,7 @@ type States struct {
 
 // State is what one locale is doing. CPU and memory include its descendants.
 type State struct {
+	Run         Run
 	Locale, PID int
 	Program     string // the name of the process that does the work
 	State       string
@@ -123,6 +120,7 @@ type State struct {
 func (m *States) fields(c *codec) kind {
 	number(c, &m.Serial)
 	list(c, &m.Locales, func(c *codec, s *State) {
+		number(c, &s.Run)
 		number(c, &s.Locale)
 		number(c, &s.PID)
 		text(c, &s.Program)
@@ -142,6 +140,7 @@ type Stacks struct {
 
 // Stack is a locale's functions from the outermost in, and why any are missing.
 type Stack struct {
+	Run     Run
 	Locale  int
 	Frames  []string
 	Problem string
@@ -150,6 +149,7 @@ type Stack struct {
 func (m *Stacks) fields(c *codec) kind {
 	number(c, &m.Serial)
 	list(c, &m.Locales, func(c *codec, s *Stack) {
+		number(c, &s.Run)
 		number(c, &s.Locale)
 		list(c, &s.Frames, text)
 		text(c, &s.Problem)
@@ -182,22 +182,6 @@ func (m *Usages) fields(c *codec) kind {
 		text(c, &u.StrayCPUs)
 	})
 	return kindUsages
-}
-
-// Postmortem comes before a failed locale's Exited, if its node knows more.
-type Postmortem struct {
-	Locale      int
-	OutOfMemory bool
-	Traceback   string // from torch's error file
-	Raised      int64  // when that was written, in Unix nanoseconds
-}
-
-func (m *Postmortem) fields(c *codec) kind {
-	number(c, &m.Locale)
-	flag(c, &m.OutOfMemory)
-	text(c, &m.Traceback)
-	number(c, &m.Raised)
-	return kindPostmortem
 }
 
 // TerminalOpened says that the interactive locale's terminal takes input.

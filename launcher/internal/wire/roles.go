@@ -12,5 +12,9 @@ const (
 	ModeSlurm    = "slurm"    // TLS to the port that is the next argument; the key is on stdin
 )
 
-// ModePinger is the mode of a process that pings for a stopped launcher.
-const ModePinger = "pinger"
+// The modes of golaunch's other processes.
+const (
+	ModePinger = "pinger" // pings for a stopped launcher
+	ModeMPS    = "mps"    // supervises MPS for an agent
+	ModeReaper = "reaper" // is the parent of all that runs in one partition of a farm
+)

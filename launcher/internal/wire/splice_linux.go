@@ -10,8 +10,8 @@ import (
 // SendFrom is Send for size bytes that are waiting in a pipe, and that would
 // fit the last Buffer. Where it can, it has the kernel move them, which saves
 // two copies.
-func (w *ChunkWriter) SendFrom(pipe, locale, size int) {
-	frame := w.enclose(locale, size)
+func (w *ChunkWriter) SendFrom(pipe int, run Run, locale, size int) {
+	frame := w.enclose(run, locale, size)
 	head, data := frame[:len(frame)-size], frame[len(frame)-size:]
 	w.conn.writing.Lock()
 	defer w.conn.writing.Unlock()

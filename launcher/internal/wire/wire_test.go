@@ -19,14 +19,14 @@ func TestEveryMessageArrivesInOrder(t *testing.T) {
 	conn := NewConn(r, w)
 	for i, m := range samples() {
 		if i%3 == 0 {
-			conn.SendLater(func() Message { return m })
+			conn.SendLater(func() Frames { return Encode(7, m) })
 		} else {
-			conn.Send(m)
+			conn.SendAbout(7, m)
 		}
 	}
 	for _, want := range samples() {
-		got, err := conn.Receive()
-		if diff := cmp.Diff(want, got, sameMessage); err != nil || diff != "" {
+		run, got, err := conn.Receive()
+		if diff := cmp.Diff(want, got, sameMessage); run != 7 || err != nil || diff != "" {
 			t.Fatal(err, diff)
 		}
 	}
@@ -37,18 +37,18 @@ func TestVariablesThatLocalesShareTravelOnce(t *testing.T) {
 	sent := &Start{Locales: []Locale{
 		{Env: []string{shared, "ID=0"}}, {Env: []string{shared, "ID=1", "MORE="}}, {Env: []string{shared}}, {Env: []string{"OTHER", "ID=1"}},
 	}}
-	frames := Encode(sent)
+	frames := Encode(7, sent)
 	if times := bytes.Count(frames, []byte(shared)); times != 1 {
 		t.Errorf("it travels %d times", times)
 	}
-	got, err := NewConn(bytes.NewReader(frames), io.Discard).Receive()
+	_, got, err := NewConn(bytes.NewReader(frames), io.Discard).Receive()
 	if err != nil || !cmp.Equal(got, Message(sent), sameMessage) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
 func TestAnOversizedFrameIsRefusedUnread(t *testing.T) {
-	_, err := NewConn(strings.NewReader("\x05\xff\xff\xff\xff"), nil).Receive()
+	_, _, err := NewConn(strings.NewReader("\x05\xff\xff\xff\xff12345678"), nil).Receive()
 	if err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {
 		t.Error(err)
 	}
@@ -76,14 +76,14 @@ func TestGreeting(t *testing.T) {
 
 func FuzzReceive(f *testing.F) {
 	for _, m := range samples() {
-		f.Add([]byte(Encode(m)))
+		f.Add([]byte(Encode(7, m)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		first, err := NewConn(bytes.NewReader(data), nil).Receive()
+		_, first, err := NewConn(bytes.NewReader(data), nil).Receive()
 		if err != nil {
 			return
 		}
-		second, err := NewConn(bytes.NewReader(Encode(first)), nil).Receive()
+		_, second, err := NewConn(bytes.NewReader(Encode(7, first)), nil).Receive()
 		if diff := cmp.Diff(first, second, sameMessage); err != nil || diff != "" {
 			t.Fatal(err, diff)
 		}

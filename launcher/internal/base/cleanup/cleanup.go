@@ -32,13 +32,17 @@ func (l *List) Add(path string) {
 	l.add(path)
 }
 
-func (l *List) add(path string) {
-	n, _ := l.file.WriteAt([]byte(path+"\x00"), l.size)
-	l.size += int64(n)
+func (l *List) add(paths ...string) {
+	if len(paths) > 0 {
+		n, _ := l.file.WriteAt([]byte(strings.Join(paths, "\x00")+"\x00"), l.size)
+		l.size += int64(n)
+	}
 }
 
-// Remove removes all that is listed, except what it is told to keep.
-func (l *List) Remove(keep ...string) {
+// Remove removes all that is listed.
+func (l *List) Remove() { l.removeWhere(func(string) bool { return true }) }
+
+func (l *List) removeWhere(chosen func(path string) bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	content, _ := io.ReadAll(io.NewSectionReader(l.file, 0, math.MaxInt64))
@@ -49,18 +53,42 @@ func (l *List) Remove(keep ...string) {
 	paths = paths[:len(paths)-1] // the last is empty, or was cut short
 	var kept []string
 	for _, path := range paths {
-		if slices.Contains(keep, path) {
-			kept = append(kept, path)
-		} else {
+		if chosen(path) {
 			_ = os.RemoveAll(path)
+		} else {
+			kept = append(kept, path)
 		}
 	}
 	// Another job may take a name that is free again.
 	l.size, _ = 0, l.file.Truncate(0)
-	for _, path := range kept {
-		l.add(path)
-	}
+	l.add(kept...)
 }
 
 // Close frees the list.
 func (l *List) Close() { _ = l.file.Close() }
+
+// Part is those of a list's paths that belong together, such as one run's.
+type Part struct {
+	List *List
+
+	mu    sync.Mutex
+	paths []string
+}
+
+// Add lists a file or a folder.
+func (p *Part) Add(path string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.paths = append(p.paths, path)
+	p.List.Add(path)
+}
+
+// Remove removes the part's paths, and leaves the list's others.
+func (p *Part) Remove() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.paths) > 0 {
+		p.List.removeWhere(func(path string) bool { return slices.Contains(p.paths, path) })
+		p.paths = nil
+	}
+}

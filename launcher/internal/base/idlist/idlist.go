@@ -46,8 +46,10 @@ func (l List) Max() int {
 }
 
 // Format writes ascending IDs for a person. A long list is cut, and ends with its count.
-func Format(ids []int) string {
-	const width = 24
+func Format(ids []int) string { return FormatWithin(ids, 24) }
+
+// FormatWithin is Format for a list that is cut at about that many characters.
+func FormatWithin(ids []int, width int) string {
 	var text []byte
 	for first := 0; first < len(ids); {
 		if len(text) >= width {

@@ -85,6 +85,13 @@ func (l *Log) Redirect(to io.Writer) {
 	l.redirected = to
 }
 
+// Tell logs a plain line, unless warnings are dropped.
+func (l *Log) Tell(text string) {
+	if l.IsWarn() {
+		_, _ = io.WriteString(l, "golaunch: "+text)
+	}
+}
+
 // WarnAll logs each warning.
 func (l *Log) WarnAll(warnings []string) {
 	for _, warning := range warnings {

@@ -48,24 +48,39 @@ func Stat(pid int) (Process, error) {
 func Descendants() []Process { return DescendantsOf(os.Getpid()) }
 
 // DescendantsOf is what Descendants would give another process.
-func DescendantsOf(self int) []Process {
-	session, _ := unix.Getsid(self)
+func DescendantsOf(self int) []Process { return ReadTable().Below(self) }
+
+// Table is the kernel's process table at one moment, by parent.
+type Table map[int][]Process
+
+// ReadTable reads every process that this one may see.
+func ReadTable() Table {
 	entries, _ := os.ReadDir("/proc")
-	children := map[int][]Process{}
+	children := Table{}
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {
 			continue
 		}
-		p, err := Stat(pid)
-		if inherited := p.Parent == self && p.Session == session && session != self; err == nil && !inherited {
+		if p, err := Stat(pid); err == nil {
 			children[p.Parent] = append(children[p.Parent], p)
 		}
 	}
-	found := children[self]
+	return children
+}
+
+// Below is what Descendants would give a process, less the children whose PIDs
+// are in except, and all below those.
+func (t Table) Below(self int, except ...int) []Process {
+	session, _ := unix.Getsid(self)
+	found := slices.DeleteFunc(slices.Clone(t[self]), func(p Process) bool {
+		return p.Session == session && session != self || slices.Contains(except, p.PID)
+	})
+	seen := map[int]bool{self: true} // a reused pid could close a loop
 	for i := 0; i < len(found); i++ {
-		found = append(found, children[found[i].PID]...)
-		delete(children, found[i].PID) // a reused pid could close a loop
+		if pid := found[i].PID; !seen[pid] {
+			seen[pid], found = true, append(found, t[pid]...)
+		}
 	}
 	return found
 }

@@ -6,9 +6,9 @@ package driver
 import (
 	"context"
 	"io"
-	"sync/atomic"
 	"time"
 
+	"github.com/golaunch/golaunch/launcher/internal/base/alarms"
 	"github.com/golaunch/golaunch/launcher/internal/base/exit"
 	"github.com/golaunch/golaunch/launcher/internal/base/joblog"
 	"github.com/golaunch/golaunch/launcher/internal/head/monitor"
@@ -21,7 +21,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/wire/link"
 )
 
-// Config describes one run.
+// Config describes one launch.
 type Config struct {
 	Nodes    *spec.Nodes // for a dry run, they are only surveyed
 	Reach    func(*site.Site) (transport.Transport, error)
@@ -29,6 +29,7 @@ type Config struct {
 	Output   output.Options // less what only the plan can tell
 	Stdin    io.Reader      // nil is empty
 	Log      *joblog.Log
+	Quiet    bool // shows no progress
 
 	KeepGoing              bool
 	TimeLimit, HangTimeout time.Duration
@@ -37,67 +38,69 @@ type Config struct {
 	OwnsProcess bool
 }
 
-// Driver is a run in progress.
+// Driver is a launch in progress.
 type Driver struct {
 	Config
 	transport transport.Transport
 	traits    transport.Traits
 	pulse     link.Pulse
-	job       *supervise.Job
+	machine   *supervise.Supervisor
+	clock     alarms.Clock
 
-	events chan func() supervise.Event
-	over   chan struct{} // closed when events is no longer read
-	timers timers
+	calls chan func()   // for the loop to run
+	over  chan struct{} // closed when calls is no longer read
 
-	links    []*link.Link // by node; nil until it has connected
-	spec     *spec.Spec   // nil until the job is planned
-	flushing bool         // so a plan would come too late
-	output   atomic.Pointer[output.Output]
+	links    links
+	spec     *spec.Spec // nil until the job is planned
+	flushing bool       // so a plan would come too late
+	output   *output.Output
 	stdin    *wire.Window
 	signals  signalState
 	monitor  *monitor.Job
+	farm     *farm // nil for one job
 
-	hostsMerged      bool // so the launch must start over
-	hurryTransport   context.CancelFunc
-	cancelInspection context.CancelFunc // nil unless one has begun
+	hurryTransport  context.CancelFunc
+	inspecting      context.Context // ends when an inspection would come too late
+	stopInspections context.CancelFunc
 }
 
 // Start starts the agents. Run must follow.
-func Start(config Config) (*Driver, error) {
-	first, err := config.Reach(config.Nodes.Site)
-	if err != nil {
+func Start(config Config) (d *Driver, err error) {
+	d = &Driver{Config: config, clock: alarms.NewClock(), calls: make(chan func(), 64), over: make(chan struct{}), stdin: wire.NewWindow(wire.StdinWindow)}
+	if d.transport, err = config.Reach(config.Nodes.Site); err != nil {
 		return nil, err
 	}
-	traits := first.Traits()
-	d := &Driver{
-		Config: config, transport: first, traits: traits, pulse: link.NewPulse(config.Settings.NodeTimeout, !traits.OnThisMachine),
-		events: make(chan func() supervise.Event, 64), over: make(chan struct{}), stdin: wire.NewWindow(wire.StdinWindow),
-	}
+	d.traits = d.transport.Traits()
+	d.pulse = link.NewPulse(config.Settings.NodeTimeout, !d.traits.OnThisMachine)
+	d.inspecting, d.stopInspections = context.WithCancel(context.Background())
 	monitored := config.Settings.Monitoring
 	if config.Nodes.DryRun {
 		monitored = new(spec.Monitoring)
+	} else if config.Settings.Farm != nil {
+		if d.farm, err = openFarm(d); err != nil {
+			return nil, err
+		}
 	}
-	d.monitor = monitor.NewJob(monitored, config.Stdin, config.Log)
+	d.monitor, d.machine = monitor.NewJob(monitored, config.Stdin, config.Log), supervise.New(d.rules())
 	if err := d.startAgents(); err != nil {
-		d.monitor.Close()
-		return nil, err
+		d.close()
+		return nil, exit.Errorf(exit.Broken, "%v", err)
 	}
 	return d, nil
 }
 
-func (d *Driver) startAgents() error {
-	d.links, d.flushing, d.hostsMerged = make([]*link.Link, len(d.Nodes.Hosts)), false, false
-	d.job = supervise.New(supervise.Config{
+func (d *Driver) rules() supervise.Config {
+	rules := supervise.Config{
 		Hosts: d.Nodes.Hosts, HostsKnown: d.Nodes.HostsKnown, Transport: d.traits.Name,
 		UnderScheduler: d.traits.UnderScheduler, PlanEarly: d.canPlanEarly(),
 		KeepGoing: d.KeepGoing, MaxRestarts: d.Settings.Variables.MaxRestarts,
 		Grace: d.Settings.Grace, TimeLimit: d.TimeLimit, HangTimeout: d.HangTimeout,
 		NodeTimeout: d.Settings.NodeTimeout, SilentTicks: d.pulse.SilentTicks,
-	})
-	if err := d.transport.Start(d.arrived); err != nil {
-		return exit.Errorf(exit.Broken, "%v", err)
 	}
-	return nil
+	if asked := d.Settings.Farm; d.farm != nil {
+		rules.Farm = &supervise.FarmConfig{TaskLocales: asked.TaskLocales, TaskTimeLimit: asked.TimeLimit, MaxFailures: asked.MaxFailures}
+	}
+	return rules
 }
 
 // canPlanEarly reports whether the plan can be made while the agent starts. With
@@ -106,67 +109,59 @@ func (d *Driver) canPlanEarly() bool {
 	return !d.Nodes.NeedAgents() && !d.Settings.NeedsAnswers() && d.Output.Dir == "" && d.Output.TraceFile == ""
 }
 
+func (d *Driver) close() {
+	d.monitor.Close()
+	d.farm.close()
+	d.stopInspections()
+	close(d.over)
+	d.stdin.Add(wire.StdinWindow) // wakes its sender, to see that the job is over
+}
+
 // Run returns when nothing of the job is left, with the cause of its end, which it
 // has logged. The end of the context ends the job.
 func (d *Driver) Run(ctx context.Context) error {
-	defer d.stdin.Add(wire.StdinWindow) // wakes its sender, to see that the job is over
-	defer close(d.over)
-	defer d.monitor.Close()
+	defer d.close()
 	d.step(supervise.Begin{})
 	if d.OwnsProcess {
 		defer d.catchSignals()()
 	}
-	for {
-		d.loop(ctx)
-		if cause := d.job.Outcome().Cause; cause != nil || !d.hostsMerged {
-			return cause
-		}
-		var err error
-		if d.transport, err = d.Reach(d.Nodes.Site); err == nil {
-			err = d.startAgents()
-		}
-		if err != nil {
-			d.Log.Conclude(err)
-			return err
-		}
-		d.step(supervise.Begin{})
-	}
-}
-
-func (d *Driver) loop(ctx context.Context) {
 	ticker := time.NewTicker(d.pulse.Interval)
 	defer ticker.Stop()
-	for cancelled := ctx.Done(); !d.job.Finished(); {
+	for cancelled := ctx.Done(); !d.machine.Finished(); {
 		select {
-		case event := <-d.events:
-			d.step(event())
+		case call := <-d.calls:
+			call()
 		case err := <-d.outputFailures():
 			d.step(supervise.OutputFailed{Err: err})
-		case <-d.timers.due():
-			d.step(supervise.TimerFired{Timer: d.timers.takeEarliest()})
+		case <-d.clock.Ring(d.machine.NextAlarm()):
+			d.clock.Rang()
+			d.step(supervise.Alarm{})
+		case <-d.farm.progressDue():
+			d.farm.showProgress()
 		case <-ticker.C:
 			d.step(d.tick())
 		case <-cancelled:
 			cancelled = nil
 			d.step(supervise.Cancelled{Err: context.Cause(ctx)})
 		}
+		d.links.flush()
 	}
+	return d.machine.Outcome().Cause
 }
 
 // post hands an event to the loop.
-func (d *Driver) post(event supervise.Event) { d.onLoop(func() supervise.Event { return event }) }
+func (d *Driver) post(event supervise.Event) { d.onLoop(func() { d.step(event) }) }
 
-// onLoop has the loop run a function that may touch the driver, and returns an
-// event or nil.
-func (d *Driver) onLoop(f func() supervise.Event) {
+// onLoop has the loop run a function that may touch the driver.
+func (d *Driver) onLoop(call func()) {
 	select {
-	case d.events <- f:
+	case d.calls <- call:
 	case <-d.over:
 	}
 }
 
 func (d *Driver) step(event supervise.Event) {
-	for _, effect := range d.job.Step(event) {
+	for _, effect := range d.machine.Step(d.clock.Now(), event) {
 		d.apply(effect)
 	}
 }
@@ -174,30 +169,36 @@ func (d *Driver) step(event supervise.Event) {
 func (d *Driver) apply(effect supervise.Effect) {
 	switch e := effect.(type) {
 	case supervise.Prepare:
-		d.links[e.Node].SendLater(func() wire.Message { return d.Settings.Prepare(d.Nodes, e.Node) })
+		d.links.sendLater(e.Node, func() wire.Frames { return wire.Encode(wire.NoRun, d.Settings.Prepare(d.Nodes, e.Node)) })
 	case supervise.Plan:
 		go d.plan(e.Answers)
 	case supervise.Start:
-		d.startAttempt(e)
+		d.start(e)
 	case supervise.Send:
-		frames := wire.Encode(e.Messages...)
-		for _, node := range e.Nodes {
-			d.links[node].SendFrames(frames)
-		}
-	case supervise.SetTimer:
-		d.timers.set(e.Timer, e.After)
+		d.links.sendToAll(e.Nodes, wire.Encode(e.Run, e.Messages...))
+	case supervise.ReadTasks:
+		go func() { d.post(d.farm.read()) }()
+	case supervise.Record:
+		d.farm.record(e)
 	case supervise.StopLauncher:
 		d.stopLauncher()
 	case supervise.MeasureSilence:
-		go d.post(supervise.SilenceMeasured{For: d.output.Load().Silence()})
+		go d.post(supervise.SilenceMeasured{Run: e.Run, For: d.monitor.Output(e.Run).Silence()})
 	case supervise.Inspect:
-		d.inspect()
+		go func() {
+			d.monitor.PrintInspection(d.inspecting, e.Run)
+			d.post(supervise.Inspected(e))
+		}()
+	case supervise.Tell:
+		d.Log.Tell(e.Text)
 	case supervise.Warn:
 		d.Log.Warn(e.Text)
 	case supervise.Report:
-		d.monitor.ReportFailure(e.Locale, e.Text)
-	case supervise.EndAttempt:
-		d.output.Load().EndAttempt()
+		d.monitor.Report(e)
+	case supervise.Quote:
+		d.monitor.Quote(e.Heading, e.Text)
+	case supervise.EndOutput:
+		d.monitor.Output(e.Run).End(false, func(bool) {})
 	case supervise.FlushStreams:
 		d.flushStreams()
 	case supervise.FlushMessages:
@@ -206,14 +207,7 @@ func (d *Driver) apply(effect supervise.Effect) {
 		d.closeTransport(e.Clean)
 	case supervise.HurryTransport:
 		d.hurryTransport()
+	case supervise.Reconnect:
+		d.reconnect()
 	}
-}
-
-func (d *Driver) closeTransport(clean bool) {
-	var ctx context.Context
-	ctx, d.hurryTransport = context.WithCancel(context.Background())
-	go func() {
-		d.transport.Close(ctx, clean)
-		d.post(supervise.TransportClosed{})
-	}()
 }

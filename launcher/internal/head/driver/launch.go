@@ -10,6 +10,7 @@ import (
 	"github.com/mattn/go-isatty"
 
 	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/head/output"
 	"github.com/golaunch/golaunch/launcher/internal/head/supervise"
 	"github.com/golaunch/golaunch/launcher/internal/plan/site"
 	"github.com/golaunch/golaunch/launcher/internal/plan/spec"
@@ -19,11 +20,12 @@ import (
 // plan runs off the loop, since a probe or a file system may take any time.
 func (d *Driver) plan(answers []*wire.Ready) {
 	err := d.Nodes.TakeSurvey(answers)
-	if merged := errors.Is(err, site.ErrHostsMerged); merged || err == nil && d.Nodes.DryRun {
-		d.onLoop(func() supervise.Event {
-			d.hostsMerged = merged
-			return supervise.Planned{}
-		})
+	if errors.Is(err, site.ErrHostsMerged) {
+		d.post(supervise.Planned{OtherHosts: slices.Clone(d.Nodes.Hosts)})
+		return
+	}
+	if err == nil && d.Nodes.DryRun {
+		d.post(supervise.Planned{})
 		return
 	}
 	var planned *spec.Spec
@@ -35,7 +37,7 @@ func (d *Driver) plan(answers []*wire.Ready) {
 		return
 	}
 	options := d.Output
-	options.Locales, options.Host = planned.Plan.Locales, planned.HostOf
+	options.Locales, options.Host, options.Tasks = planned.Plan.Locales, planned.HostOf, d.farm != nil
 	out, err := d.monitor.Open(planned.Hosts, planned.Plan, options)
 	if err != nil {
 		d.post(supervise.Planned{Err: fmt.Errorf("%w; name a place that can be written", err)})
@@ -45,14 +47,31 @@ func (d *Driver) plan(answers []*wire.Ready) {
 		proc.ReserveThreads(planned.Plan.Locales)
 	}
 	d.Log.Flush()
-	d.onLoop(func() supervise.Event {
+	answer := supervise.Planned{Partitions: planned.Partitions(), Warnings: slices.Concat(planned.Warnings, out.Warnings())}
+	d.onLoop(func() {
 		if !d.flushing {
-			d.spec = planned
-			d.output.Store(out)
-			d.Log.Redirect(out)
+			d.adopt(planned, out)
 		}
-		return supervise.Planned{NodeOf: planned.NodeOf, Warnings: slices.Concat(planned.Warnings, out.Warnings())}
+		d.step(answer)
 	})
+}
+
+func (d *Driver) adopt(planned *spec.Spec, out *output.Output) {
+	d.spec, d.output = planned, out
+	d.Log.Redirect(out)
+	if d.farm != nil {
+		d.connectMonitor()
+		d.farm.begin()
+	}
+}
+
+// connectMonitor needs every node to have connected.
+func (d *Driver) connectMonitor() {
+	links := slices.Clone(d.links.byNode)
+	for _, l := range links {
+		l.SetWindow(d.window())
+	}
+	d.monitor.Connect(func(node int, run wire.Run, messages ...wire.Message) { links[node].SendAbout(run, messages...) })
 }
 
 // The credit of each output stream, which is what the launcher may have to hold
@@ -60,65 +79,40 @@ func (d *Driver) plan(answers []*wire.Ready) {
 // count on, since a pipe on the way is widened only after a large transfer.
 const totalCredit, minCredit, maxCredit = 16 << 20, 16 << 10, 2 << 20
 
+func (d *Driver) window() int { return min(max(totalCredit/len(d.links.byNode), minCredit), maxCredit) }
+
+func (d *Driver) start(e supervise.Start) {
+	if e.Task == nil {
+		d.startAttempt(e)
+		return
+	}
+	d.monitor.Begin(e)
+	task := d.spec.Task(e.Task, e.Attempt, e.Partitions)
+	for place, node := range task.Nodes {
+		m := task.Start(place)
+		m.Window = d.window()
+		d.links.send(node, e.Run, m)
+	}
+}
+
 func (d *Driver) startAttempt(e supervise.Start) {
-	window := min(max(totalCredit/len(d.links), minCredit), maxCredit)
+	if e.Attempt == 0 {
+		d.connectMonitor()
+	}
 	// Locales have no terminal, so only the launcher can read one.
 	inheritStdin := d.traits.SharesStdin && d.Stdin == os.Stdin && !isatty.IsTerminal(uintptr(syscall.Stdin))
-	attempt, monitoring := d.spec.Attempt(e.Attempt), d.beginMonitoring()
-	for node, l := range d.links {
-		l.SetWindow(window)
-		l.SendLater(func() wire.Message {
+	attempt, monitoring, window := d.spec.Attempt(e.Attempt), d.monitor.Begin(e), d.window()
+	for node := range d.links.byNode {
+		d.links.sendLater(node, func() wire.Frames {
 			m := attempt.Start(node)
 			m.Last, m.Window, m.InheritStdin, m.Monitoring = e.Last, window, inheritStdin, monitoring
-			return m
+			return wire.Encode(e.Run, m)
 		})
 	}
 	if e.Attempt == 0 && !inheritStdin && !monitoring.Interactive {
 		go func(conn *wire.Conn) {
 			<-conn.Flushed() // chunks bypass the queue, and must not overtake Start
 			d.forwardStdin(wire.NewChunkWriter(conn, wire.Stdin, d.stdin))
-		}(d.links[d.spec.NodeOf[0]].Conn)
+		}(d.links.byNode[d.spec.NodeOf[0]].Conn)
 	}
-}
-
-func (d *Driver) outputFailures() <-chan error {
-	if out := d.output.Load(); out != nil {
-		return out.Failures()
-	}
-	return nil
-}
-
-func (d *Driver) flushStreams() {
-	d.flushing = true
-	out := d.output.Load()
-	if d.cancelInspection != nil {
-		d.cancelInspection()
-	}
-	go func() {
-		if d.monitor.LocalesEnded(); out != nil {
-			<-out.CloseStreams()
-		}
-		d.afterOutputFailures(supervise.StreamsFlushed{})
-	}()
-}
-
-func (d *Driver) flushMessages() {
-	out, outcome := d.output.Load(), d.job.Outcome()
-	go func() {
-		d.summarize(outcome.Code())
-		if d.Log.Flush(); out != nil {
-			<-out.CloseMessages()
-		}
-		d.afterOutputFailures(supervise.MessagesFlushed{})
-	}()
-}
-
-// afterOutputFailures posts an event that the failure of a last write must precede.
-func (d *Driver) afterOutputFailures(event supervise.Event) {
-	d.onLoop(func() supervise.Event {
-		for len(d.outputFailures()) > 0 {
-			d.step(supervise.OutputFailed{Err: <-d.outputFailures()})
-		}
-		return event
-	})
 }

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,13 +12,38 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
+func (d *Driver) startAgents() error {
+	d.links = newLinks(len(d.Nodes.Hosts))
+	return d.transport.Start(d.arrived)
+}
+
+func (d *Driver) reconnect() {
+	next, err := d.Reach(d.Nodes.Site)
+	if err == nil {
+		d.transport = next
+		err = d.startAgents()
+	}
+	if err != nil {
+		go d.post(supervise.Unreachable{Node: supervise.AnyNode, Err: err})
+	}
+}
+
+func (d *Driver) closeTransport(clean bool) {
+	var ctx context.Context
+	ctx, d.hurryTransport = context.WithCancel(context.Background())
+	go func(closing transport.Transport) {
+		closing.Close(ctx, clean)
+		d.post(supervise.TransportClosed{})
+	}(d.transport)
+}
+
 func (d *Driver) arrived(arrival transport.Arrival) {
 	switch {
 	case arrival.Err == nil:
-		d.onLoop(func() supervise.Event {
-			d.links[arrival.Node] = arrival.Link
+		d.onLoop(func() {
+			d.links.byNode[arrival.Node] = arrival.Link
 			go d.listen(arrival)
-			return supervise.Connected{Node: arrival.Node}
+			d.step(supervise.Connected{Node: arrival.Node})
 		})
 	case arrival.Node == transport.AnyNode:
 		d.post(supervise.Unreachable{Node: supervise.AnyNode, Err: arrival.Err})
@@ -26,43 +52,59 @@ func (d *Driver) arrived(arrival transport.Arrival) {
 	}
 }
 
-// listen reads a node's connection. What needs no decision bypasses the loop.
+// listen reads a node's connection. Messages that came together reach the loop together.
 func (d *Driver) listen(arrival transport.Arrival) {
+	var events []supervise.Event
 	for {
-		message, err := arrival.Link.Receive()
+		run, message, err := arrival.Link.Receive()
 		if err != nil {
-			d.postFrom(arrival, supervise.Disconnected{Node: arrival.Node, Err: explainLoss(err, arrival.Postmortem)})
+			d.postFrom(arrival, append(events, supervise.Disconnected{Node: arrival.Node, Err: explainLoss(err, arrival.Postmortem)}))
 			return
 		}
-		switch m := message.(type) {
-		case *wire.Chunk:
-			if out := d.output.Load(); out != nil {
-				out.Put(m, arrival.Link)
-			}
-			continue
-		case wire.Monitor:
-			d.monitor.Handle(arrival.Node, m)
-			continue
-		case *wire.Credit:
-			d.stdin.Add(m.Bytes)
-			continue
-		case *wire.Bound:
-			d.Log.Named("bind").Info(fmt.Sprintf("locale %d on %s", m.Locale, d.Nodes.Hosts[arrival.Node]), "pid", m.PID, "cpus", m.CPUs, "memory", m.Memory)
-			continue
-		case *wire.Ready:
-			d.Log.Debug("agent ready", "host", m.Host)
+		if needsDecision := d.deliver(arrival, run, message); needsDecision {
+			events = append(events, supervise.Received{Node: arrival.Node, Run: run, Message: message})
 		}
-		d.postFrom(arrival, supervise.Received{Node: arrival.Node, Message: message})
+		if len(events) > 0 && !arrival.Link.HasFrame() {
+			d.postFrom(arrival, events)
+			events = nil
+		}
 	}
 }
 
-// postFrom drops the event if the launch has since started over.
-func (d *Driver) postFrom(arrival transport.Arrival, event supervise.Event) {
-	d.onLoop(func() supervise.Event {
-		if arrival.Node >= len(d.links) || d.links[arrival.Node] != arrival.Link {
-			return nil
+// deliver takes what can bypass the loop.
+func (d *Driver) deliver(from transport.Arrival, run wire.Run, message wire.Message) (needsDecision bool) {
+	switch m := message.(type) {
+	case *wire.Ping:
+	case *wire.Chunk:
+		if out := d.monitor.Output(run); out != nil {
+			out.Put(m, from.Link)
 		}
-		return event
+	case wire.Monitor:
+		d.monitor.Handle(from.Node, run, m)
+	case *wire.Credit:
+		d.stdin.Add(m.Bytes)
+	case *wire.Bound:
+		d.Log.Named("bind").Info(fmt.Sprintf("locale %d%s on %s", m.Locale, d.monitor.OfTask(run), d.Nodes.Hosts[from.Node]), "pid", m.PID, "cpus", m.CPUs, "memory", m.Memory)
+	case *wire.Postmortem:
+		d.monitor.Handle(from.Node, run, m)
+		return true
+	case *wire.Ready:
+		d.Log.Debug("agent ready", "host", m.Host)
+		return true
+	default:
+		return true
+	}
+	return false
+}
+
+// postFrom drops the events if the launch has since started over.
+func (d *Driver) postFrom(arrival transport.Arrival, events []supervise.Event) {
+	d.onLoop(func() {
+		if arrival.Node < len(d.links.byNode) && d.links.byNode[arrival.Node] == arrival.Link {
+			for _, event := range events {
+				d.step(event)
+			}
+		}
 	})
 }
 
@@ -79,8 +121,8 @@ func explainLoss(err error, postmortem func() string) error {
 }
 
 func (d *Driver) tick() supervise.Tick {
-	heard := make([]bool, len(d.links))
-	for node, l := range d.links {
+	heard := make([]bool, len(d.links.byNode))
+	for node, l := range d.links.byNode {
 		if l == nil {
 			continue
 		}

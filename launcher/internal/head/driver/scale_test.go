@@ -66,14 +66,14 @@ func (c *cluster) Start(arrive func(transport.Arrival)) error {
 func (c *cluster) agent(node int, conn *wire.Conn) {
 	var store *bootstrap.Node
 	for finished := false; !finished; {
-		message, err := conn.Receive()
+		run, message, err := conn.Receive()
 		switch m := message.(type) {
 		case *wire.Ping:
 			conn.Ping()
 		case *wire.Prepare:
 			conn.Send(&wire.Ready{Topology: strings.ReplaceAll(c.topology, uuidMark, fmt.Sprintf("%08x", node))})
 		case *wire.Start:
-			store = c.runLocales(m, conn, &finished)
+			store = c.runLocales(m, func(messages ...wire.Message) { conn.SendAbout(run, messages...) }, &finished)
 		case wire.Bootstrap:
 			store.Handle(m)
 		}
@@ -84,19 +84,19 @@ func (c *cluster) agent(node int, conn *wire.Conn) {
 	<-conn.Flushed()
 }
 
-func (c *cluster) runLocales(start *wire.Start, conn *wire.Conn, finished *bool) *bootstrap.Node {
+func (c *cluster) runLocales(start *wire.Start, send func(...wire.Message), finished *bool) *bootstrap.Node {
 	var ids []int
 	for _, locale := range start.Locales {
 		ids = append(ids, locale.ID)
 	}
 	size, inside := c.nodes*localesPerNode, len(ids)
-	store := bootstrap.NewNode(size, ids, conn.Send)
+	store := bootstrap.NewNode(size, ids, send)
 	for _, id := range ids {
 		if c.put {
 			store.Put(id, strconv.Itoa(id), fmt.Sprintf("%0100d", 0))
 		}
 		_ = store.Enter(id, wire.Fence{}, false, func(int) {
-			if conn.Send(&wire.Exited{Locale: id}); inside > 1 {
+			if send(&wire.Exited{Locale: id}); inside > 1 {
 				inside--
 				return
 			}
@@ -108,7 +108,7 @@ func (c *cluster) runLocales(start *wire.Start, conn *wire.Conn, finished *bool)
 			if c.released.Add(1) == int64(c.nodes) && c.onLast != nil {
 				c.onLast()
 			}
-			conn.Send(&wire.Quiet{}, &wire.Done{})
+			send(&wire.Quiet{}, &wire.Done{})
 			*finished = true
 		})
 	}

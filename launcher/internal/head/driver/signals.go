@@ -68,7 +68,7 @@ func (d *Driver) relaySignals(signals <-chan os.Signal) {
 
 // stopLauncher stops this process once the agents have been told.
 func (d *Driver) stopLauncher() {
-	links := slices.DeleteFunc(slices.Clone(d.links), func(l *link.Link) bool { return l == nil })
+	links := slices.DeleteFunc(slices.Clone(d.links.byNode), func(l *link.Link) bool { return l == nil })
 	overtaken := func() bool { return !d.signals.stopWanted.Load() }
 	go func() {
 		d.signals.stopping.Lock()

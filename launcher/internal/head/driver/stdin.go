@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/mattn/go-isatty"
@@ -16,14 +17,9 @@ import (
 // forwardStdin sends input to locale 0, as fast as that reads it, until the job
 // is over.
 func (d *Driver) forwardStdin(to *wire.ChunkWriter) {
-	from := d.Stdin
-	if from == os.Stdin {
-		terminal := isatty.IsTerminal(uintptr(unix.Stdin))
-		if from = (processStdin{terminal}); terminal {
-			defer proc.AllowBackgroundReads()()
-		}
-	}
-	for from != nil {
+	from, done := d.openStdin()
+	defer done()
+	for {
 		buffer := to.Buffer()
 		select {
 		case <-d.over:
@@ -32,7 +28,7 @@ func (d *Driver) forwardStdin(to *wire.ChunkWriter) {
 		}
 		n, err := from.Read(buffer)
 		if n > 0 {
-			to.Send(0, n)
+			to.Send(wire.NoRun, 0, n)
 		}
 		if err != nil {
 			if !errors.Is(err, io.EOF) {
@@ -42,7 +38,20 @@ func (d *Driver) forwardStdin(to *wire.ChunkWriter) {
 		}
 	}
 	to.Buffer()
-	to.Send(0, 0)
+	to.Send(wire.NoRun, 0, 0)
+}
+
+// openStdin returns the job's input, for the calling goroutine alone.
+func (d *Driver) openStdin() (from io.Reader, done func()) {
+	switch {
+	case d.Stdin == nil:
+		return strings.NewReader(""), func() {}
+	case d.Stdin != os.Stdin:
+		return d.Stdin, func() {}
+	case isatty.IsTerminal(uintptr(unix.Stdin)):
+		return processStdin{terminal: true}, proc.AllowBackgroundReads()
+	}
+	return processStdin{}, func() {}
 }
 
 // processStdin bears with a descriptor that another process has made non-blocking,

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/golaunch/golaunch/launcher/internal/base/display"
@@ -28,6 +29,9 @@ type Report struct {
 
 // Locale is one locale of a Report.
 type Locale struct {
+	// Task and Line say, in a farm, whose locale it is.
+	Task       *int   `json:"task,omitempty"`
+	Line       string `json:"line,omitempty"`
 	ID         int    `json:"id"`
 	Host       string `json:"host"`
 	PID        int    `json:"pid"`
@@ -73,16 +77,33 @@ func (l Locale) isAlive() bool {
 	return l.State != Starting && l.State != Exited && l.State != NoAnswer
 }
 
-func idsOf(locales []Locale) []int {
-	return slices.Sorted(slices.Values(display.Map(locales, func(l Locale) int { return l.ID })))
+// numbersOf lists the locales by ID, or in a farm by task.
+func numbersOf(locales []Locale) []int {
+	return slices.Compact(slices.Sorted(slices.Values(display.Map(locales, func(l Locale) int { return *cmp.Or(l.Task, &l.ID) }))))
+}
+
+// nameOf is numbersOf in words, such as "locales 0-3" or "task 7".
+func nameOf(locales []Locale) string {
+	name := idlist.Name(numbersOf(locales))
+	if locales[0].Task != nil {
+		return strings.Replace(name, "locale", "task", 1)
+	}
+	return name
 }
 
 // WriteText writes any stacks, and then a table. Like locales share a line,
 // and the odd ones come first.
 func (r *Report) WriteText(to io.Writer) {
 	const maxRows = 10
+	if len(r.Locales) == 0 {
+		fmt.Fprintln(to, "No task is running.")
+		return
+	}
 	r.writeStacks(to)
 	rows := [][]string{{"LOCALES", "HOST", "PID", "PROGRAM", "STATE", "CPU", "MEMORY", "LAST OUTPUT", "WAITING IN"}}
+	if r.Locales[0].Task != nil {
+		rows[0][0] = "TASKS"
+	}
 	groups := r.groups()
 	var omitted []Locale
 	if len(groups) > maxRows {
@@ -92,7 +113,7 @@ func (r *Report) WriteText(to io.Writer) {
 	}
 	display.Table(to, append(rows, display.Map(groups, row)...))
 	if len(omitted) > 0 {
-		fmt.Fprintf(to, "Not shown: %s; --inspect PID --format json lists every locale.\n", idlist.Name(idsOf(omitted)))
+		fmt.Fprintf(to, "Not shown: %s; --inspect PID --format json lists every locale.\n", nameOf(omitted))
 	}
 }
 
@@ -100,9 +121,6 @@ func (r *Report) groups() [][]Locale {
 	type likeness struct {
 		program, state, waitingIn string
 		wrote, large              bool
-	}
-	if len(r.Locales) == 0 {
-		return nil
 	}
 	const smallDifference = 64 << 20
 	usual := display.Median(r.Locales, func(l Locale) int64 { return l.RSS })
@@ -128,7 +146,7 @@ func row(group []Locale) []string {
 		waitingIn = display.WithoutNumbers(waitingIn)
 	}
 	return []string{
-		idlist.Format(idsOf(group)), display.Hosts(display.Map(group, func(l Locale) string { return l.Host })),
+		idlist.Format(numbersOf(group)), display.Hosts(display.Map(group, func(l Locale) string { return l.Host })),
 		cmp.Or(pid, "-"), cmp.Or(first.Program, "-"), first.State, cmp.Or(cpu, "-"), cmp.Or(memory, "-"), lastOutput, cmp.Or(waitingIn, "-"),
 	}
 }

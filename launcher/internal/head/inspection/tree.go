@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/golaunch/golaunch/launcher/internal/base/display"
-	"github.com/golaunch/golaunch/launcher/internal/base/idlist"
 )
 
 // These keep the tree of any number of locales on one screen.
@@ -38,10 +37,10 @@ func (r *Report) writeStacks(to io.Writer) {
 		if len(group[0].Stack) > 0 {
 			lack = "Only the interpreter's stack"
 		}
-		fmt.Fprintf(to, "%s of %s: %s\n", lack, idlist.Name(idsOf(group)), display.Printable(group[0].StackProblem))
+		fmt.Fprintf(to, "%s of %s: %s\n", lack, nameOf(group), display.Printable(group[0].StackProblem))
 	}
 	if len(problems) > maxProblems {
-		fmt.Fprintf(to, "No stack of %s, for other reasons.\n", idlist.Name(idsOf(slices.Concat(problems[:len(problems)-maxProblems]...))))
+		fmt.Fprintf(to, "No stack of %s, for other reasons.\n", nameOf(slices.Concat(problems[:len(problems)-maxProblems]...)))
 	}
 	if len(taken)+len(missing) > 0 {
 		fmt.Fprintln(to)
@@ -70,7 +69,7 @@ func writeBranches(to io.Writer, locales []Locale, depth int, indent string, lin
 			writeBranch(to, branch, depth, indent, lines/shown)
 		} else if i == shown-1 {
 			omitted := branches[i : len(branches)-1]
-			fmt.Fprintf(to, "%s%s: in %d other functions\n", indent, idlist.Name(idsOf(slices.Concat(omitted...))), len(omitted))
+			fmt.Fprintf(to, "%s%s: in %d other functions\n", indent, nameOf(slices.Concat(omitted...)), len(omitted))
 		}
 	}
 }
@@ -94,7 +93,7 @@ func writeBranch(to io.Writer, branch []Locale, depth int, indent string, lines 
 	if forks() && lines < linesForAFork {
 		chain = append(chain, "...")
 	}
-	writeChain(to, indent+idlist.Name(idsOf(branch))+":", indent+"    ", chain)
+	writeChain(to, indent+nameOf(branch)+":", indent+"    ", chain)
 	if forks() && lines >= linesForAFork {
 		writeBranches(to, branch, end, indent+"  ", lines-1)
 	}

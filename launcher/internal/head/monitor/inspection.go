@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/golaunch/golaunch/launcher/internal/head/control"
@@ -16,7 +18,10 @@ const answerPatience = 1500 * time.Millisecond
 
 // gathering collects the nodes' answers to one wire.Inspect.
 type gathering struct {
-	answers chan answer // has room for them all
+	answers  chan answer // has room for them all
+	report   *inspection.Report
+	firstRow map[wire.Run]int
+	rowsOn   map[int][]int // by node
 }
 
 type answer struct {
@@ -25,12 +30,12 @@ type answer struct {
 }
 
 // deliver drops an answer to an inspection that is over.
-func (i *gathering) deliver(node int, m wire.Monitor) {
-	if i == nil {
+func (g *gathering) deliver(node int, m wire.Monitor) {
+	if g == nil {
 		return
 	}
 	select {
-	case i.answers <- answer{node, m}:
+	case g.answers <- answer{node, m}:
 	default:
 	}
 }
@@ -47,18 +52,25 @@ func (j *Job) Size() control.Size {
 
 // Inspect asks every node what its locales are doing.
 func (j *Job) Inspect(ctx context.Context, stacks bool) (*inspection.Report, error) {
+	return j.inspect(ctx, wire.NoRun, stacks)
+}
+
+// inspect looks at one run or, with wire.NoRun, at all.
+func (j *Job) inspect(ctx context.Context, about wire.Run, stacks bool) (*inspection.Report, error) {
 	j.mu.Lock()
-	if j.attempt == nil {
+	if j.send == nil {
 		j.mu.Unlock()
 		return nil, errors.New("it is still waiting for its nodes, and has started no locale")
 	}
-	if j.attempt.ended {
+	if j.ended {
 		j.mu.Unlock()
 		return nil, errors.New("its locales have ended, and it is waiting for its output to be read")
 	}
 	j.serial++
-	l, send, request := j.layout, j.attempt.send, &wire.Inspect{Serial: j.serial, Stacks: stacks}
-	pending := &gathering{make(chan answer, 2*len(l.plan.Nodes))}
+	if j.attempt != nil { // a node that has finished it answers only if asked by name
+		about = j.attempt.run.Run
+	}
+	send, request, pending := j.send, &wire.Inspect{Serial: j.serial, Stacks: stacks}, j.newGathering(about)
 	j.inspections[request.Serial] = pending
 	j.mu.Unlock()
 	defer func() {
@@ -67,43 +79,65 @@ func (j *Job) Inspect(ctx context.Context, stacks bool) (*inspection.Report, err
 		delete(j.inspections, request.Serial)
 	}()
 
-	report := l.emptyReport()
-	for node := range l.plan.Nodes {
-		send(node, request)
+	for node := range pending.rowsOn {
+		send(node, about, request)
 	}
-	return report, pending.gather(ctx, l, report, stacks)
+	return pending.report, pending.gather(ctx, stacks)
 }
 
-func (l *layout) emptyReport() *inspection.Report {
-	report := &inspection.Report{Locales: make([]inspection.Locale, l.plan.Locales)}
-	for node, plan := range l.plan.Nodes {
-		for _, id := range plan.IDs {
-			report.Locales[id] = inspection.Locale{ID: id, Host: l.hosts[node], State: inspection.NoAnswer}
-			if age, wrote := l.output.Age(id); wrote {
-				report.Locales[id].OutputAge = new(age.Round(time.Millisecond).Seconds())
+// newGathering gives each locale a row that says that its node has not answered.
+func (j *Job) newGathering(about wire.Run) *gathering {
+	g := &gathering{report: &inspection.Report{Locales: []inspection.Locale{}}, firstRow: map[wire.Run]int{}, rowsOn: map[int][]int{}}
+	runs := slices.DeleteFunc(slices.Collect(maps.Values(j.runs)), func(r *run) bool { return about != wire.NoRun && r.Run != about })
+	slices.SortFunc(runs, func(a, b *run) int { return a.Task.ID - b.Task.ID }) // only a farm has several
+	for _, r := range runs {
+		g.firstRow[r.Run] = len(g.report.Locales)
+		for id, p := range r.Partitions {
+			row := inspection.Locale{ID: id, Host: j.layout.hosts[p.Node], State: inspection.NoAnswer}
+			if r.Task != nil {
+				row.Task, row.Line = &r.Task.ID, r.Task.Text
 			}
+			if age, wrote := r.output.Age(id); wrote {
+				row.OutputAge = new(age.Round(time.Millisecond).Seconds())
+			}
+			g.rowsOn[p.Node], g.report.Locales = append(g.rowsOn[p.Node], len(g.report.Locales)), append(g.report.Locales, row)
 		}
 	}
-	return report
+	g.answers = make(chan answer, 2*len(g.rowsOn))
+	return g
+}
+
+// rowOf returns -1 for a run that has started since.
+func (g *gathering) rowOf(number wire.Run, locale int) int {
+	if first, found := g.firstRow[number]; found {
+		return first + locale
+	}
+	return -1
 }
 
 // gather waits briefly for every node's states, and then for the stacks of
 // those nodes that have answered.
-func (i *gathering) gather(ctx context.Context, l *layout, report *inspection.Report, stacks bool) error {
+func (g *gathering) gather(ctx context.Context, stacks bool) error {
 	statesDue, stacksDue := time.After(answerPatience), time.After(answerPatience+wire.StackTimeout)
-	owedStates, owedStacks := len(l.plan.Nodes), 0
+	owedStates, owedStacks := len(g.rowsOn), 0
 	for (owedStates > 0 && statesDue != nil) || owedStacks > 0 {
 		select {
-		case a := <-i.answers:
+		case a := <-g.answers:
 			switch m := a.message.(type) {
 			case *wire.States:
 				if owedStates--; stacks {
 					owedStacks++
 				}
-				report.AddStates(l.plan.Nodes[a.node].IDs, m.Locales, stacks)
+				for k, s := range m.Locales {
+					m.Locales[k].Locale = g.rowOf(s.Run, s.Locale)
+				}
+				g.report.AddStates(g.rowsOn[a.node], m.Locales, stacks)
 			case *wire.Stacks:
 				owedStacks--
-				report.AddStacks(m.Locales)
+				for k, s := range m.Locales {
+					m.Locales[k].Locale = g.rowOf(s.Run, s.Locale)
+				}
+				g.report.AddStacks(m.Locales)
 			}
 		case <-statesDue:
 			statesDue = nil
@@ -117,8 +151,8 @@ func (i *gathering) gather(ctx context.Context, l *layout, report *inspection.Re
 }
 
 // PrintInspection writes an inspection to the job's stderr, unless ctx ends first.
-func (j *Job) PrintInspection(ctx context.Context) {
-	if report, err := j.Inspect(ctx, j.Stacks); err == nil {
+func (j *Job) PrintInspection(ctx context.Context, about wire.Run) {
+	if report, err := j.inspect(ctx, about, j.Stacks); err == nil {
 		var text bytes.Buffer
 		if report.WriteText(&text); !j.Stacks {
 			text.WriteString("Add --stacks to see which function each locale is in.\n")

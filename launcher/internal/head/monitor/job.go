@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
@@ -14,12 +13,13 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/head/console"
 	"github.com/golaunch/golaunch/launcher/internal/head/control"
 	"github.com/golaunch/golaunch/launcher/internal/head/output"
+	"github.com/golaunch/golaunch/launcher/internal/head/supervise"
 	"github.com/golaunch/golaunch/launcher/internal/plan/spec"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/partition"
 )
 
-// Job monitors one job, through all of its attempts. Any goroutine may use it.
+// Job monitors one job, through all of its runs. Any goroutine may use it.
 type Job struct {
 	*spec.Monitoring
 	stdin       io.Reader
@@ -27,9 +27,12 @@ type Job struct {
 	stopServing func()
 
 	mu          sync.Mutex
-	layout      *layout  // nil until Open
-	attempt     *attempt // nil until Begin
+	layout      *layout // nil until Open
+	send        func(node int, run wire.Run, messages ...wire.Message)
+	runs        map[wire.Run]*run // a farm's that have not been recorded, or a job's latest
+	attempt     *attempt          // a job's latest; nil until Begin, and in a farm
 	attempts    int
+	ended       bool               // no further run will start
 	inspections map[int]*gathering // under way, by serial
 	serial      int
 }
@@ -42,21 +45,25 @@ type layout struct {
 	summaryFile *os.File
 }
 
-// attempt is what the nodes have told of one attempt.
+// run is one start of some locales.
+type run struct {
+	supervise.Start
+	output  *output.Run
+	repeats int // of failed locales' last words
+}
+
+// attempt is what the nodes have told of one attempt of a job.
 type attempt struct {
-	send        func(node int, messages ...wire.Message)
+	run         *run
 	usages      map[int]*wire.Usage
-	postmortems map[int]*wire.Postmortem
+	outOfMemory map[int]bool
 	console     *console.Console // nil unless a locale is interactive
-	repeats     int              // of failed locales' last words
-	blamed      *wire.Postmortem // the earliest traceback that has been reported
-	ended       bool
 }
 
 // NewJob makes the job known to --ps. It does no I/O itself. With an
 // interactive locale, stdin must be an *os.File.
 func NewJob(settings *spec.Monitoring, stdin io.Reader, log hclog.Logger) *Job {
-	j := &Job{Monitoring: settings, stdin: stdin, log: log, inspections: map[int]*gathering{}}
+	j := &Job{Monitoring: settings, stdin: stdin, log: log, runs: map[wire.Run]*run{}, inspections: map[int]*gathering{}}
 	j.stopServing = control.Serve(j, func(err error) {
 		log.Warn(fmt.Sprintf("--ps and --inspect will not find this job: %v", err))
 	})
@@ -82,21 +89,32 @@ func (j *Job) Open(hosts []string, plan *partition.Plan, options output.Options)
 	return l.output, nil
 }
 
-// Begin starts an attempt, and returns what each node's Start must carry. send
-// must not block.
-func (j *Job) Begin(send func(node int, messages ...wire.Message)) wire.Monitoring {
+// Connect gives the way to the nodes, before the first Begin. send must not block.
+func (j *Job) Connect(send func(node int, run wire.Run, messages ...wire.Message)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.send = send
+}
+
+// Begin starts a run, and returns what each node's Start must carry.
+func (j *Job) Begin(start supervise.Start) wire.Monitoring {
 	j.closeConsole()
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.repeatEarlierTraceback()
-	j.attempt = &attempt{send: send, usages: map[int]*wire.Usage{}, postmortems: map[int]*wire.Postmortem{}}
+	r := &run{Start: start}
+	if start.Task != nil {
+		r.output, j.runs[start.Run] = j.layout.output.Begin(start.Task.ID, start.Attempt, len(start.Partitions)), r
+		return wire.Monitoring{}
+	}
+	clear(j.runs)
+	r.output, j.runs[start.Run] = j.layout.output.Begin(0, start.Attempt, len(start.Partitions)), r
+	j.attempt = &attempt{run: r, usages: map[int]*wire.Usage{}, outOfMemory: map[int]bool{}}
 	j.attempts++
-	j.layout.output.ForgetLastLines()
 	monitoring := wire.Monitoring{Summary: j.WantsSummary()}
 	if j.Interactive != nil {
-		node := j.layout.nodeOf(*j.Interactive)
+		node, send := start.Partitions[*j.Interactive].Node, j.send
 		console := console.New(j.stdin.(*os.File),
-			func(messages ...wire.Message) { send(node, messages...) },
+			func(messages ...wire.Message) { send(node, start.Run, messages...) },
 			func(err error) { j.log.Warn("--interactive: " + err.Error()) })
 		j.attempt.console = console
 		monitoring.Interactive, monitoring.InteractiveLocale, monitoring.Typed, monitoring.Size = true, *j.Interactive, console.Typed(), console.Size()
@@ -104,28 +122,50 @@ func (j *Job) Begin(send func(node int, messages ...wire.Message)) wire.Monitori
 	return monitoring
 }
 
-func (l *layout) nodeOf(locale int) int {
-	return slices.IndexFunc(l.plan.Nodes, func(node partition.NodePlan) bool { return slices.Contains(node.IDs, locale) })
+// Output returns a run's output, or nil if no such run is known.
+func (j *Job) Output(number wire.Run) *output.Run {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if r := j.runs[number]; r != nil {
+		return r.output
+	}
+	return nil
+}
+
+// OfTask returns words such as " of task 7", or "" outside a farm.
+func (j *Job) OfTask(number wire.Run) string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if r := j.runs[number]; r != nil && r.Task != nil {
+		return fmt.Sprint(" of task ", r.Task.ID)
+	}
+	return ""
+}
+
+// Forget drops a task's run.
+func (j *Job) Forget(number wire.Run) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	delete(j.runs, number)
 }
 
 // Handle takes a node's message. It must see the message before supervision
 // sees any later one.
-func (j *Job) Handle(node int, m wire.Monitor) {
-	if console := j.console(); console != nil && j.handleTerminal(console, m) {
+func (j *Job) Handle(node int, number wire.Run, m wire.Message) {
+	if console := j.console(); console != nil && j.handleTerminal(console, number, m) {
 		return
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.attempt == nil {
-		return
-	}
 	switch m := m.(type) {
 	case *wire.Usages:
-		for _, usage := range m.Locales {
-			j.attempt.usages[usage.Locale] = &usage
+		for i := 0; i < len(m.Locales) && j.attempt != nil; i++ {
+			j.attempt.usages[m.Locales[i].Locale] = &m.Locales[i]
 		}
 	case *wire.Postmortem:
-		j.attempt.postmortems[m.Locale] = m
+		if j.attempt != nil {
+			j.attempt.outOfMemory[m.Locale] = m.OutOfMemory
+		}
 	case *wire.States:
 		j.inspections[m.Serial].deliver(node, m)
 	case *wire.Stacks:
@@ -133,7 +173,7 @@ func (j *Job) Handle(node int, m wire.Monitor) {
 	}
 }
 
-func (j *Job) handleTerminal(console *console.Console, m wire.Monitor) (handled bool) {
+func (j *Job) handleTerminal(console *console.Console, number wire.Run, m wire.Message) (handled bool) {
 	switch m := m.(type) {
 	case *wire.TerminalOpened:
 		// Taking the terminal may stop the launcher, or start a process.
@@ -143,7 +183,9 @@ func (j *Job) handleTerminal(console *console.Console, m wire.Monitor) (handled 
 	case *wire.TerminalCredit:
 		console.InputTaken()
 	case *wire.TerminalOutput:
-		j.layout.output.Put(&wire.Chunk{Stream: wire.Stdout, Locale: *j.Interactive, Data: []byte(m.Data)}, console)
+		if out := j.Output(number); out != nil {
+			out.Put(&wire.Chunk{Stream: wire.Stdout, Locale: *j.Interactive, Data: []byte(m.Data)}, console)
+		}
 	default:
 		return false
 	}
@@ -165,14 +207,12 @@ func (j *Job) closeConsole() {
 	}
 }
 
-// LocalesEnded says that no further attempt will run, and restores the user's terminal.
+// LocalesEnded says that no further run will run, and restores the user's terminal.
 func (j *Job) LocalesEnded() {
 	j.closeConsole()
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.repeatEarlierTraceback(); j.attempt != nil {
-		j.attempt.ended = true
-	}
+	j.ended = true
 }
 
 // Suspend gives the user's terminal back before the launcher stops.

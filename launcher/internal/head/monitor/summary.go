@@ -20,13 +20,17 @@ func (j *Job) createSummaryFile() (*os.File, error) {
 	return file, nil
 }
 
-// Summarize writes any summary of a job that has ended with a code. It may block.
-func (j *Job) Summarize(code int) (err error) {
+// Summarize writes any summary of a job that has ended with a code. tasks is nil
+// unless it is a farm. It may block.
+func (j *Job) Summarize(code int, tasks *summary.Tasks) (err error) {
 	if !j.WantsSummary() {
 		return nil
 	}
 	result, l := j.summary(code)
-	if j.Summary && len(result.Locales) > 0 {
+	if result.Tasks = tasks; tasks != nil {
+		result.Attempts = min(tasks.Tries, 1)
+	}
+	if j.Summary && result.Attempts > 0 {
 		var text bytes.Buffer
 		result.WriteText(&text)
 		_, _ = l.output.Write(text.Bytes())
@@ -57,14 +61,14 @@ func (j *Job) summary(code int) (*summary.Summary, *layout) {
 	result.Locales = make([]summary.Locale, j.layout.plan.Locales)
 	for node, plan := range j.layout.plan.Nodes {
 		for local, id := range plan.IDs {
-			part, postmortem := plan.Partitions[local], j.attempt.postmortems[id]
+			part := plan.Partitions[local]
 			cpus := part.CPUs.Len()
 			if part.Oversubscribed {
 				cpus = part.Threads
 			}
 			result.Locales[id] = summary.Locale{
 				ID: id, Host: j.layout.hosts[node], Cores: part.Threads, CPUs: cpus,
-				Usage: j.attempt.usages[id], OutOfMemory: postmortem != nil && postmortem.OutOfMemory,
+				Usage: j.attempt.usages[id], OutOfMemory: j.attempt.outOfMemory[id],
 			}
 		}
 	}

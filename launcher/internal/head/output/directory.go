@@ -24,6 +24,7 @@ const (
 // timestamps are asked for.
 type directory struct {
 	path      string
+	fileName  func(source) string
 	open      map[source]*os.File
 	timestamp bool
 	midLine   map[source]bool // kept only for timestamps
@@ -33,8 +34,8 @@ type directory struct {
 // newDirectory empties every locale's files, so that none holds an earlier
 // job's output.
 func newDirectory(path string, locales int, timestamp bool) (*directory, error) {
-	d := &directory{path: path, open: map[source]*os.File{}, timestamp: timestamp, midLine: map[source]bool{}}
-	if err := os.MkdirAll(path, 0o777); err != nil {
+	d, err := makeDirectory(path, localeFileName, timestamp)
+	if err != nil {
 		return nil, err
 	}
 	failures := make([]error, min(locales, parallelCreates))
@@ -42,12 +43,16 @@ func newDirectory(path string, locales int, timestamp bool) (*directory, error) 
 	for i := range failures {
 		creators.Go(func() {
 			for locale := i; locale < locales && failures[i] == nil; locale += len(failures) {
-				failures[i] = cmp.Or(d.create(source{wire.Stdout, locale}), d.create(source{wire.Stderr, locale}))
+				failures[i] = cmp.Or(d.create(source{stream: wire.Stdout, locale: locale}), d.create(source{stream: wire.Stderr, locale: locale}))
 			}
 		})
 	}
 	creators.Wait()
 	return d, cmp.Or(failures...)
+}
+
+func makeDirectory(path string, fileName func(source) string, timestamp bool) (*directory, error) {
+	return &directory{path: path, fileName: fileName, open: map[source]*os.File{}, timestamp: timestamp, midLine: map[source]bool{}}, os.MkdirAll(path, 0o777)
 }
 
 func (d *directory) create(from source) error {
@@ -65,7 +70,7 @@ func (d *directory) leftoverWarnings(locales int) []string {
 	for _, entry := range entries {
 		var locale int
 		_, _ = fmt.Sscanf(entry.Name(), "locale-%d.", &locale)
-		isOurs := entry.Name() == fileName(source{wire.Stdout, locale}) || entry.Name() == fileName(source{wire.Stderr, locale})
+		isOurs := entry.Name() == localeFileName(source{stream: wire.Stdout, locale: locale}) || entry.Name() == localeFileName(source{stream: wire.Stderr, locale: locale})
 		if isOurs && locale >= locales {
 			leftovers = append(leftovers, locale)
 		}
@@ -80,16 +85,25 @@ func (d *directory) leftoverWarnings(locales int) []string {
 	return []string{fmt.Sprintf("--output-dir %s still holds the files of %s from an earlier, larger run; remove them, or name another folder", d.path, which)}
 }
 
-func (d *directory) name(from source) string { return filepath.Join(d.path, fileName(from)) }
+func (d *directory) name(from source) string { return filepath.Join(d.path, d.fileName(from)) }
 
-func fileName(from source) string {
-	if from.stream == wire.Stderr {
-		return fmt.Sprintf("locale-%d.err", from.locale)
+func localeFileName(from source) string { return fileName("locale", from.locale, from.stream) }
+
+func fileName(kind string, number int, stream wire.Stream) string {
+	if stream == wire.Stderr {
+		return fmt.Sprintf("%s-%d.err", kind, number)
 	}
-	return fmt.Sprintf("locale-%d.out", from.locale)
+	return fmt.Sprintf("%s-%d.out", kind, number)
 }
 
-func (d *directory) write(from source, data []byte, arrived time.Duration) (err error) {
+func (d *directory) write(from source, data []byte, arrived time.Duration) error {
+	if d.timestamp {
+		data = d.withTimestamps(from, data, arrived)
+	}
+	return d.appendTo(from, data)
+}
+
+func (d *directory) appendTo(from source, data []byte) (err error) {
 	file := d.open[from]
 	if file == nil {
 		if len(d.open) >= maxOpenFiles {
@@ -101,9 +115,6 @@ func (d *directory) write(from source, data []byte, arrived time.Duration) (err 
 			return err
 		}
 		d.open[from] = file
-	}
-	if d.timestamp {
-		data = d.withTimestamps(from, data, arrived)
 	}
 	_, err = file.Write(data)
 	return err
@@ -122,8 +133,8 @@ func (d *directory) withTimestamps(from source, data []byte, arrived time.Durati
 	return d.stamped
 }
 
-// endAttempt adds nothing: the next attempt's bytes are simply appended.
-func (*directory) endAttempt() {}
+// endRun adds nothing: the next attempt's bytes are simply appended.
+func (*directory) endRun(*Run) error { return nil }
 
 func (*directory) flush(time.Duration) (time.Duration, error) { return 0, nil }
 

@@ -15,9 +15,10 @@ const (
 	maxLastBytes = 8 << 10
 )
 
-// history remembers when each locale last wrote, and how its stderr ended.
+// history remembers when each locale of a run last wrote, and how its stderr ended.
 type history struct {
-	opened time.Time
+	opened time.Time // from which all times count
+	begun  time.Duration
 
 	mu         sync.Mutex
 	lastWrite  []time.Duration // by locale; 0 if it has not written
@@ -32,8 +33,8 @@ type stderrEnd struct {
 	arrived time.Duration
 }
 
-func newHistory(locales int) *history {
-	return &history{opened: time.Now(), lastWrite: make([]time.Duration, max(locales, 1)), stderr: map[int]*stderrEnd{}}
+func newHistory(locales int, opened time.Time) *history {
+	return &history{opened: opened, begun: time.Since(opened), lastWrite: make([]time.Duration, max(locales, 1))}
 }
 
 func (h *history) now() time.Duration { return time.Since(h.opened) }
@@ -51,6 +52,9 @@ func (h *history) record(chunk *wire.Chunk) time.Duration {
 	}
 	h.lastWrite[chunk.Locale] = now
 	if chunk.Stream == wire.Stderr {
+		if h.stderr == nil {
+			h.stderr = map[int]*stderrEnd{}
+		}
 		if h.stderr[chunk.Locale] == nil {
 			h.stderr[chunk.Locale] = &stderrEnd{}
 		}
@@ -70,16 +74,10 @@ func (e *stderrEnd) add(data []byte, now time.Duration) {
 
 func lastBytes(data []byte) []byte { return data[max(0, len(data)-maxLastBytes):] }
 
-func (h *history) forgetStderr() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	clear(h.stderr)
-}
-
 func (h *history) lastOfAll() time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.lastWrite[h.lastWriter]
+	return max(h.begun, h.lastWrite[h.lastWriter])
 }
 
 func (h *history) age(locale int) (time.Duration, bool) {

@@ -164,9 +164,15 @@ func (m *merger) endSources() {
 	}
 }
 
-func (m *merger) endAttempt() {
-	m.endSources()
-	m.endLine()
+func (m *merger) endRun(r *Run) error {
+	for locale := 0; locale < r.locales && len(m.lines) > 0; locale++ {
+		m.endSource(source{wire.Stdout, locale, r.task})
+		m.endSource(source{wire.Stderr, locale, r.task})
+	}
+	if m.writer.task == r.task {
+		m.endLine()
+	}
+	return nil
 }
 
 func (m *merger) flush(idle time.Duration) (again time.Duration, err error) {
@@ -178,6 +184,7 @@ func (m *merger) flush(idle time.Duration) (again time.Duration, err error) {
 			again = wait
 		}
 	}
+	m.drawStatus()
 	return again, m.out.Flush()
 }
 
@@ -202,11 +209,12 @@ func inLocaleOrder(lines map[source]*unfinishedLine) []*unfinishedLine {
 		return nil
 	}
 	return slices.SortedFunc(maps.Values(lines), func(a, b *unfinishedLine) int {
-		return cmp.Or(cmp.Compare(a.from.locale, b.from.locale), cmp.Compare(a.from.stream, b.from.stream))
+		return cmp.Or(cmp.Compare(a.from.task, b.from.task), cmp.Compare(a.from.locale, b.from.locale), cmp.Compare(a.from.stream, b.from.stream))
 	})
 }
 
 func (m *merger) close() error {
 	m.endSources()
+	m.eraseStatus()
 	return m.out.Flush()
 }

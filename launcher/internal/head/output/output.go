@@ -20,10 +20,12 @@ type Options struct {
 	// one if they are equal, or are files that lead to the same place.
 	Stdout, Stderr io.Writer
 	Locales        int
-	Label          bool
-	Timestamp      bool
-	Dir            string // for the locales' files, in place of Stdout and Stderr
-	Tee            bool   // write to Stdout and Stderr as well as to Dir
+	// Tasks says that the runs are a farm's, so that labels and files go by task.
+	Tasks     bool
+	Label     bool
+	Timestamp bool
+	Dir       string // for the locales' files, in place of Stdout and Stderr
+	Tee       bool   // write to Stdout and Stderr as well as to Dir
 	// Shown says whether a locale's stdout reaches Stdout. Nil shows them all.
 	Shown func(locale int) bool
 	// Interactive is the locale, if any, whose stdout is a terminal's screen.
@@ -33,7 +35,7 @@ type Options struct {
 	Host        func(locale int) string
 }
 
-// Output is a job's destinations, for all of its attempts. Its methods never
+// Output is a job's destinations, for all of its runs. Its methods never
 // block, and any goroutine may call them.
 type Output struct {
 	// stdout is stderr if both lead to one place. files and trace may be nil.
@@ -41,7 +43,8 @@ type Output struct {
 
 	sinks    []*sink
 	first    [wire.NumStreams]*sink // where each stream's chunks go first
-	history  *history
+	opened   time.Time
+	forTasks bool
 	warnings []string
 	failures chan error
 }
@@ -49,7 +52,7 @@ type Output struct {
 // Open creates any files. It may block for as long as the file system does.
 func Open(options Options) (*Output, error) {
 	const maxSinks = 4
-	o := &Output{history: newHistory(options.Locales), failures: make(chan error, maxSinks)}
+	o := &Output{opened: time.Now(), forTasks: options.Tasks, failures: make(chan error, maxSinks)}
 	o.stderr = o.addMerger(options.Stderr, "stderr", options)
 	o.stdout = o.stderr
 	// Two writers to one pipe or terminal would tear each other's lines.
@@ -58,11 +61,9 @@ func Open(options Options) (*Output, error) {
 	}
 	o.first[wire.Stdout], o.first[wire.Stderr] = o.stdout, o.stderr
 	if options.Dir != "" {
-		files, err := newDirectory(options.Dir, options.Locales, options.Timestamp)
-		if err != nil {
+		if err := o.addFiles(options); err != nil {
 			return nil, fmt.Errorf("--output-dir: %w", err)
 		}
-		o.files, o.warnings = o.add(files), files.leftoverWarnings(options.Locales)
 		if options.Tee {
 			o.files.next = o.first
 		} else if options.Interactive != nil {
@@ -81,8 +82,23 @@ func Open(options Options) (*Output, error) {
 	return o, nil
 }
 
+func (o *Output) now() time.Duration { return time.Since(o.opened) }
+
+func (o *Output) addFiles(options Options) error {
+	if options.Tasks {
+		files, err := newTaskDirectory(options.Dir, options.Timestamp)
+		o.files = o.add(files)
+		return err
+	}
+	files, err := newDirectory(options.Dir, options.Locales, options.Timestamp)
+	if err == nil {
+		o.files, o.warnings = o.add(files), files.leftoverWarnings(options.Locales)
+	}
+	return err
+}
+
 func (o *Output) add(to destination) *sink {
-	s := newSink(to, o.history.now, func(err error) { o.failures <- err })
+	s := newSink(to, o.now, func(err error) { o.failures <- err })
 	o.sinks = append(o.sinks, s)
 	return s
 }
@@ -94,21 +110,13 @@ func (o *Output) addMerger(to io.Writer, name string, options Options) *sink {
 		shown = func(int) bool { return false }
 	}
 	return o.add(newMerger(to, style{
-		label: options.Label, timestamp: options.Timestamp, terminal: terminal, interactive: options.Interactive,
-		verbatim: options.Locales == 1 && !options.Label && !options.Timestamp,
+		label: options.Label, byTask: options.Tasks, timestamp: options.Timestamp, terminal: terminal, interactive: options.Interactive,
+		verbatim: options.Locales == 1 && !options.Tasks && !options.Label && !options.Timestamp,
 	}, shown))
 }
 
 // Warnings returns what the user should know about the files.
 func (o *Output) Warnings() []string { return o.warnings }
-
-// Put queues a chunk, and takes over its memory. For any one stream, the
-// creditor is always called by the same goroutine.
-func (o *Output) Put(chunk *wire.Chunk, creditor Creditor) {
-	if s := o.first[chunk.Stream]; s != nil {
-		s.put(item{chunk: chunk, creditor: creditor, arrived: o.history.record(chunk)})
-	}
-}
 
 // Write queues whole lines of golaunch's own for stderr.
 func (o *Output) Write(lines []byte) (int, error) {
@@ -116,44 +124,9 @@ func (o *Output) Write(lines []byte) (int, error) {
 	return len(lines), nil
 }
 
-// EndAttempt ends every unfinished line, so that the next attempt's output is
-// not joined to it. All of the attempt's chunks must have been Put.
-func (o *Output) EndAttempt() {
-	for _, s := range o.first {
-		if s != nil {
-			s.put(item{})
-		}
-	}
-}
-
-// Silence is how long no locale has written to stdout or stderr, counted from
-// Open at most. Time in which a slow reader held the locales up does not count.
-func (o *Output) Silence() time.Duration {
-	last := o.history.lastOfAll()
-	for _, s := range o.sinks {
-		if s == o.trace {
-			continue
-		}
-		progress := s.progress()
-		if progress.queued {
-			return 0
-		}
-		last = max(last, progress.caughtUp)
-	}
-	return o.history.now() - last
-}
-
-// Age is how long ago a locale last wrote to stdout or stderr, if it ever has.
-func (o *Output) Age(locale int) (age time.Duration, wrote bool) { return o.history.age(locale) }
-
-// LastLines returns the end of a locale's stderr, and whether
-// another locale has written since.
-func (o *Output) LastLines(locale int) (lines []string, buried bool) {
-	return o.history.lastLines(locale)
-}
-
-// ForgetLastLines starts LastLines afresh, for another attempt.
-func (o *Output) ForgetLastLines() { o.history.forgetStderr() }
+// ShowStatus keeps a line below all others on stderr, which must be a terminal. It
+// replaces the last such line, and an empty one removes it.
+func (o *Output) ShowStatus(line string) { o.stderr.showStatus(line) }
 
 // Failures delivers the first error of each destination.
 func (o *Output) Failures() <-chan error { return o.failures }

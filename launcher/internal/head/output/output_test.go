@@ -18,16 +18,22 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
-func open(t *testing.T, options Options) *Output {
+// oneRun is an output with its latest run.
+type oneRun struct {
+	*Output
+	*Run
+}
+
+func open(t *testing.T, options Options) *oneRun {
 	t.Helper()
 	o, err := Open(options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return o
+	return &oneRun{o, o.Begin(0, 0, options.Locales)}
 }
 
-func (o *Output) say(stream wire.Stream, locale int, text string) {
+func (o *oneRun) say(stream wire.Stream, locale int, text string) {
 	o.Put(&wire.Chunk{Stream: stream, Locale: locale, Data: []byte(text)}, nil)
 }
 
@@ -68,7 +74,8 @@ func TestAttemptsDoNotShareALine(t *testing.T) {
 		dir := t.TempDir()
 		o := open(t, Options{Stdout: &out, Stderr: &out, Locales: locales, Dir: dir, Tee: true})
 		o.say(wire.Stdout, 0, "first")
-		o.EndAttempt()
+		o.End(false, func(bool) {})
+		o.Run = o.Begin(0, 1, locales)
 		o.say(wire.Stdout, 0, "second\n")
 		o.finish()
 		if file, _ := os.ReadFile(dir + "/locale-0.out"); out.String() != "first\nsecond\n" || string(file) != "firstsecond\n" {
@@ -94,7 +101,7 @@ func TestLastLines(t *testing.T) {
 	if _, buried := o.LastLines(1); !buried {
 		t.Error("another locale's output does not count")
 	}
-	o.ForgetLastLines()
+	o.Run = o.Begin(0, 1, 3)
 	if lines, _ := o.LastLines(1); lines != nil {
 		t.Errorf("the next attempt starts with %q", lines)
 	}

@@ -15,13 +15,14 @@ const bufferSize = 60 << 10
 // style is how merged output looks.
 type style struct {
 	label, timestamp bool
+	byTask           bool // a label is the task's number
 	verbatim         bool // there is one locale, so nothing is held back or added
 	terminal         bool
 	interactive      *int // the same as verbatim, for one locale's stdout
 }
 
 func (s *style) isInteractive(from source) bool {
-	return s.interactive != nil && from == source{wire.Stdout, *s.interactive}
+	return s.interactive != nil && from == source{stream: wire.Stdout, locale: *s.interactive}
 }
 
 // printer writes the sources' bytes with their prefixes, and keeps different
@@ -35,6 +36,9 @@ type printer struct {
 	writer   source // of the last byte
 	lastByte byte
 	onBar    bool // the open line is a progress bar, which another may draw over
+
+	status      string // kept below the other lines
+	statusShown bool
 }
 
 // isOpenFor reports whether the output ends in an unfinished line of the source.
@@ -43,6 +47,7 @@ func (p *printer) isOpenFor(from source) bool { return p.lastByte != '\n' && p.w
 // switchTo prepares for a source's bytes. If another's line is open, it begins
 // a new one, except that one progress bar is drawn over another.
 func (p *printer) switchTo(from source, isBar bool) {
+	p.eraseStatus()
 	if p.lastByte != '\n' && p.writer != from {
 		separator := byte('\n')
 		if isBar && p.onBar {
@@ -54,6 +59,28 @@ func (p *printer) switchTo(from source, isBar bool) {
 		p.lastByte = separator
 	}
 	p.writer, p.onBar = from, isBar
+}
+
+func (p *printer) setStatus(line string) {
+	if line != p.status {
+		p.eraseStatus()
+		p.status = line
+	}
+}
+
+// drawStatus waits while a source's line is open.
+func (p *printer) drawStatus() {
+	if p.status != "" && !p.statusShown && p.lastByte == '\n' {
+		_, _ = p.out.WriteString(p.status)
+		p.statusShown = true
+	}
+}
+
+func (p *printer) eraseStatus() {
+	if p.statusShown {
+		_, _ = p.out.WriteString("\r\x1b[K")
+		p.statusShown = false
+	}
 }
 
 // endLine finishes the open line, if there is one.
@@ -86,8 +113,11 @@ func (p *printer) printWithPrefixes(data []byte) {
 	if p.timestamp {
 		p.prefix = appendTimestamp(p.prefix, p.now)
 	}
-	if p.label {
-		p.prefix = append(strconv.AppendInt(p.prefix, int64(p.writer.locale), 10), ": "...)
+	if label := p.writer.locale; p.label {
+		if p.byTask {
+			label = p.writer.task
+		}
+		p.prefix = append(strconv.AppendInt(p.prefix, int64(label), 10), ": "...)
 	}
 	if !p.onBar {
 		p.printLines(data, p.lastByte == '\n')

@@ -16,6 +16,7 @@ type Creditor interface {
 type source struct {
 	stream wire.Stream
 	locale int
+	task   int // 0 outside a farm
 }
 
 // self is the source of golaunch's own messages.
@@ -25,25 +26,48 @@ var self = source{stream: wire.Stderr, locale: -1}
 type destination interface {
 	// write takes a piece of a source. Empty data is the source's end.
 	write(from source, data []byte, arrived time.Duration) error
-	// endAttempt ends all sources.
-	endAttempt()
+	// endRun ends a run's sources.
+	endRun(*Run) error
 	// flush runs whenever the queue is empty; idle is the total time for which
 	// it has been empty. A positive result asks for another call after that time.
 	flush(idle time.Duration) (again time.Duration, err error)
 	close() error
 }
 
-// item is a chunk or, without one, the end of an attempt.
+// item is something in a sink's queue.
 type item struct {
+	kind     itemKind
+	run      *Run // nil for golaunch's own messages
 	chunk    *wire.Chunk
 	creditor Creditor
 	arrived  time.Duration // since Open
+	barrier  *barrier
 }
+
+type itemKind int
+
+const (
+	hasChunk itemKind = iota
+	runBegins
+	runEnds
+)
+
+// stallTime is how long a sink may take over one batch before its reader counts as slow.
+const stallTime = 100 * time.Millisecond
 
 // progress is how far a sink has got with the locales' bytes.
 type progress struct {
-	queued   bool          // some wait for the reader
-	caughtUp time.Duration // when queued last became false
+	queued     bool          // some wait for the reader
+	caughtUp   time.Duration // when queued last became false
+	batchBegan time.Duration
+	stalled    time.Duration // when the last slow batch ended
+}
+
+func (p progress) lastStall(now time.Duration) time.Duration {
+	if p.queued && now-p.batchBegan > stallTime {
+		return now
+	}
+	return p.stalled
 }
 
 // sink is a destination with its queue. The agents' credit bounds the queue.
@@ -59,6 +83,7 @@ type sink struct {
 	mu      sync.Mutex
 	queue   []item
 	state   progress
+	status  *string // to be shown next
 	started bool
 	closing bool
 }
@@ -71,9 +96,17 @@ func (s *sink) put(it item) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.queue = append(s.queue, it)
-	if it.chunk != nil && it.chunk.Locale != self.locale {
-		s.state.queued = true
+	if it.chunk != nil && it.run != nil && !s.state.queued {
+		s.state.queued, s.state.batchBegan = true, s.now()
 	}
+	s.wakeWriter()
+}
+
+// showStatus drops an earlier line that has not been shown yet.
+func (s *sink) showStatus(line string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.status = &line
 	s.wakeWriter()
 }
 
@@ -109,11 +142,16 @@ func (s *sink) run() {
 	for {
 		s.mu.Lock()
 		batch, s.queue = s.queue, batch[:0]
-		closing := s.closing
+		closing, status, now := s.closing, s.status, s.now()
+		s.status, s.state.stalled, s.state.batchBegan = nil, s.state.lastStall(now), now
 		s.mu.Unlock()
+		if status != nil {
+			s.to.(*merger).setStatus(*status)
+		}
 		for _, it := range batch {
 			s.deliver(it)
 		}
+		s.passBarriers(batch, idle)
 		clear(batch)
 		switch {
 		case closing:
@@ -130,29 +168,53 @@ func (s *sink) run() {
 
 // deliver discards after a failure, so that the job can still drain and end.
 func (s *sink) deliver(it item) {
-	if it.chunk == nil {
-		s.endAttempt()
-		return
-	}
 	if s.err == nil {
-		s.check(s.to.write(source{it.chunk.Stream, it.chunk.Locale}, it.chunk.Data, it.arrived))
+		s.check(s.write(it))
 	}
-	if next := s.next[it.chunk.Stream]; next != nil {
-		next.put(it)
-		return
+	switch it.kind {
+	case runEnds:
+		for stream, next := range s.next {
+			if next != nil && it.run.wrote[stream].Load() {
+				it.barrier.send(it.run, next)
+			}
+		}
+	case hasChunk:
+		if next := s.next[it.chunk.Stream]; next != nil {
+			next.put(it)
+			return
+		}
+		if it.creditor != nil {
+			it.creditor.Credit(it.chunk.Stream, it.chunk.Cost())
+		}
+		it.chunk.Release()
 	}
-	if it.creditor != nil {
-		it.creditor.Credit(it.chunk.Stream, it.chunk.Cost())
-	}
-	it.chunk.Release()
 }
 
-func (s *sink) endAttempt() {
-	s.to.endAttempt()
-	for _, next := range s.next {
-		if next != nil {
-			next.put(item{})
+func (s *sink) write(it item) error {
+	switch {
+	case it.kind == runBegins:
+		return s.to.(*taskDirectory).beginRun(it.run)
+	case it.kind == runEnds:
+		return s.to.endRun(it.run)
+	case it.run == nil:
+		return s.to.write(self, it.chunk.Data, it.arrived)
+	}
+	return s.to.write(source{it.chunk.Stream, it.chunk.Locale, it.run.task}, it.chunk.Data, it.arrived)
+}
+
+// passBarriers flushes once for all the runs that have ended in a batch.
+func (s *sink) passBarriers(batch []item, idle time.Duration) {
+	flushed := false
+	for _, it := range batch {
+		if it.kind != runEnds {
+			continue
 		}
+		if !flushed && s.err == nil {
+			_, err := s.to.flush(idle)
+			s.check(err)
+		}
+		flushed = true
+		it.barrier.arrive(s.err != nil)
 	}
 }
 
@@ -178,6 +240,7 @@ func (s *sink) noteFlushed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.state.queued && len(s.queue) == 0 {
+		s.state.stalled = s.state.lastStall(s.now())
 		s.state.queued, s.state.caughtUp = false, s.now()
 	}
 }

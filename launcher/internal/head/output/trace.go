@@ -55,7 +55,10 @@ func (t *timeline) write(from source, data []byte, _ time.Duration) error {
 	return nil
 }
 
-func (t *timeline) endAttempt() { clear(t.unfinished) }
+func (t *timeline) endRun(*Run) error {
+	clear(t.unfinished)
+	return nil
+}
 
 func (t *timeline) flush(time.Duration) (time.Duration, error) { return 0, t.out.Flush() }
 

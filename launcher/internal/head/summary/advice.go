@@ -24,6 +24,9 @@ func (s *Summary) measuredWhere(condition func(Locale) bool) []Locale {
 }
 
 func (s *Summary) advice() (advice []string) {
+	if s.Tasks != nil {
+		return s.Tasks.advice()
+	}
 	add := func(locales []Locale, words func() string) {
 		if len(locales) > 0 {
 			advice = append(advice, idlist.Name(idsOf(locales))+" "+words())

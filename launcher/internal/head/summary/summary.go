@@ -20,6 +20,7 @@ type Summary struct {
 	ExitCode int
 	Attempts int
 	Locales  []Locale // of the last attempt
+	Tasks    *Tasks   // in their place, for a farm
 }
 
 // Locale is one locale of a Summary.
@@ -58,7 +59,10 @@ func (s *Summary) WriteText(to io.Writer) {
 	if s.Attempts > 1 {
 		fmt.Fprintf(to, " after %d attempts; the last is shown", s.Attempts)
 	}
-	fmt.Fprintln(to)
+	if fmt.Fprintln(to); s.Tasks != nil {
+		s.Tasks.writeText(to)
+		return
+	}
 	header := []string{"LOCALES", "HOST", "TIME", "CPU TIME", "CORES USED", "PEAK MEMORY", "EXIT"}
 	display.Table(to, append([][]string{header}, display.Map(s.groups(), row)...))
 	for _, advice := range s.advice() {
@@ -120,10 +124,11 @@ func (s *Summary) WriteJSON(to io.Writer) error {
 		return out
 	})
 	return json.NewEncoder(to).Encode(struct {
-		Format   int      `json:"format"`
-		ExitCode int      `json:"exit_code"`
-		Attempts int      `json:"attempts"`
-		Locales  []locale `json:"locales"`
-		Advice   []string `json:"advice"`
-	}{1, s.ExitCode, s.Attempts, locales, append([]string{}, s.advice()...)})
+		Format   int        `json:"format"`
+		ExitCode int        `json:"exit_code"`
+		Attempts int        `json:"attempts"`
+		Locales  []locale   `json:"locales"`
+		Advice   []string   `json:"advice"`
+		Tasks    *tasksJSON `json:"tasks,omitempty"`
+	}{1, s.ExitCode, s.Attempts, locales, append([]string{}, s.advice()...), s.Tasks.toJSON()})
 }

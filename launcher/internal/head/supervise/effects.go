@@ -3,6 +3,8 @@ package supervise
 import (
 	"time"
 
+	"github.com/golaunch/golaunch/launcher/internal/plan/spec"
+	"github.com/golaunch/golaunch/launcher/internal/plan/tasklist"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -10,32 +12,23 @@ import (
 // not wait for one that is answered by an event.
 type Effect interface{ effect() }
 
-// Timer names one of a job's timers.
-type Timer int
-
-// The timers.
-const (
-	slowStartTimer Timer = iota
-	timeLimitTimer
-	hangTimer
-	finalizeTimer
-	reportTimer
-	giveUpTimer
-	NumTimers
-)
-
 // The effects that concern nodes.
 type (
 	// Prepare sends a node its wire.Prepare.
 	Prepare struct{ Node int }
-	// Start sends every node its wire.Start.
+	// Start sends a wire.Start to each node of a run.
 	Start struct {
+		Run     wire.Run
 		Attempt int
-		Last    bool
+		Last    bool           // no run can follow it
+		Task    *tasklist.Task // nil for a job
+		// Partitions has one for each locale. A task's are in order of node.
+		Partitions []spec.Partition
 	}
-	// Send sends messages to some nodes.
+	// Send sends messages about a run, or wire.NoRun, to some nodes.
 	Send struct {
 		Nodes    []int
+		Run      wire.Run
 		Messages []wire.Message
 	}
 	// CloseTransport ends the agents. Clean says that every node is rid of its
@@ -43,6 +36,8 @@ type (
 	CloseTransport struct{ Clean bool }
 	// HurryTransport has CloseTransport stop waiting for them.
 	HurryTransport struct{}
+	// Reconnect starts agents on the hosts of the last Planned.
+	Reconnect struct{}
 )
 
 // The effects that concern the launcher itself.
@@ -50,49 +45,73 @@ type (
 	// Plan plans the job and opens its output. Answers is nil if the plan is
 	// made while the agents start.
 	Plan struct{ Answers []*wire.Ready }
-	// SetTimer starts a timer, or starts it again.
-	SetTimer struct {
-		Timer Timer
-		After time.Duration
-	}
+	// ReadTasks asks for more of a farm's list.
+	ReadTasks struct{}
 	// StopLauncher stops the launcher's process until it gets CONT.
 	StopLauncher struct{}
-	// MeasureSilence asks how long ago a locale last wrote.
-	MeasureSilence struct{}
-	// Inspect prints what the locales are doing.
-	Inspect struct{}
+	// MeasureSilence asks how long ago a locale of a run last wrote.
+	MeasureSilence struct{ Run wire.Run }
+	// Inspect prints what the locales of a run are doing, or with wire.NoRun of all.
+	Inspect struct{ Run wire.Run }
 )
 
 // The effects that concern output.
 type (
+	// Tell prints what is neither a warning nor an error.
+	Tell struct{ Text string }
 	// Warn prints a warning.
 	Warn struct{ Text string }
-	// Report prints an error. Locale is the one at fault, or wire.NoLocale.
+	// Report prints an error. Unless Locale is wire.NoLocale, that locale's last
+	// words follow if they have been buried: its Traceback, or else its stderr.
 	Report struct {
-		Text   string
-		Locale int
+		Text      string
+		Run       wire.Run
+		Locale    int
+		Traceback string
 	}
-	// EndAttempt says that all output of the attempt has arrived, and that
-	// another attempt follows.
-	EndAttempt struct{}
+	// Quote prints a program's words under a heading.
+	Quote struct{ Heading, Text string }
+	// EndOutput says that all output of a job's run has arrived, and that another
+	// run follows.
+	EndOutput struct{ Run wire.Run }
+	// Record writes out the output of a task's run, and then logs the try. A task
+	// that could not be started has a Run, but had no Start.
+	Record struct {
+		Run wire.Run
+		Try Try
+	}
 	// FlushStreams writes out every destination but stderr.
 	FlushStreams struct{}
 	// FlushMessages writes out stderr, which can then take no more.
 	FlushMessages struct{}
 )
 
+// Try is one run of a task.
+type Try struct {
+	Task          *tasklist.Task
+	Attempt, Code int
+	Locales       int
+	Hosts         []string
+	Started, Wall time.Duration
+	Used          wire.Resources
+}
+
 func (Prepare) effect()        {}
 func (Start) effect()          {}
 func (Send) effect()           {}
 func (CloseTransport) effect() {}
 func (HurryTransport) effect() {}
+func (Reconnect) effect()      {}
 func (Plan) effect()           {}
-func (SetTimer) effect()       {}
+func (ReadTasks) effect()      {}
 func (StopLauncher) effect()   {}
 func (MeasureSilence) effect() {}
 func (Inspect) effect()        {}
+func (Tell) effect()           {}
 func (Warn) effect()           {}
 func (Report) effect()         {}
-func (EndAttempt) effect()     {}
+func (Quote) effect()          {}
+func (EndOutput) effect()      {}
+func (Record) effect()         {}
 func (FlushStreams) effect()   {}
 func (FlushMessages) effect()  {}

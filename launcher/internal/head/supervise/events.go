@@ -4,6 +4,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/golaunch/golaunch/launcher/internal/plan/spec"
+	"github.com/golaunch/golaunch/launcher/internal/plan/tasklist"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -25,6 +27,7 @@ type (
 	// Received is a message from an agent.
 	Received struct {
 		Node    int
+		Run     wire.Run
 		Message wire.Message
 	}
 	// Disconnected says that an agent's connection has ended.
@@ -41,29 +44,47 @@ type (
 type (
 	// Begin is a job's first event.
 	Begin struct{}
+	// Alarm says that the time of [Supervisor.NextAlarm] may have come.
+	Alarm struct{}
 	// Signalled is a signal to the launcher.
 	Signalled struct{ Signal syscall.Signal }
 	// Cancelled says that the job's context has ended.
 	Cancelled struct{ Err error }
-	// TimerFired answers SetTimer.
-	TimerFired struct{ Timer Timer }
 	// OutputFailed says that a destination cannot be written.
 	OutputFailed struct{ Err error }
 )
 
 // The events that answer an effect.
 type (
-	// Planned answers Plan. With neither locales nor an error, the job ends
-	// without having started any: only the agents' answers were wanted.
+	// Planned answers Plan. With no field set, the job ends without having started
+	// any locale: only the agents' answers were wanted.
 	Planned struct {
-		NodeOf   []int // the node of each locale
-		Warnings []string
-		Err      error
+		Partitions []spec.Partition // in the order of a job's locales
+		Warnings   []string
+		// OtherHosts, unless nil, replaces the hosts, since two were one machine.
+		OtherHosts []string
+		Err        error
+	}
+	// TasksRead answers ReadTasks, with at least one task unless the list has ended.
+	TasksRead struct {
+		Tasks   []tasklist.Task
+		Skipped int // left out since the last answer, as they had succeeded before
+		Ended   bool
+		Err     error // why it has ended early
+	}
+	// Recorded answers Record. Lost says that the try's output or entry could not be
+	// written, which an OutputFailed has told before.
+	Recorded struct {
+		Run  wire.Run
+		Lost bool
 	}
 	// SilenceMeasured answers MeasureSilence.
-	SilenceMeasured struct{ For time.Duration }
+	SilenceMeasured struct {
+		Run wire.Run
+		For time.Duration
+	}
 	// Inspected answers Inspect.
-	Inspected struct{}
+	Inspected struct{ Run wire.Run }
 	// StreamsFlushed answers FlushStreams.
 	StreamsFlushed struct{}
 	// MessagesFlushed answers FlushMessages.
@@ -78,11 +99,13 @@ func (Received) event()        {}
 func (Disconnected) event()    {}
 func (Tick) event()            {}
 func (Begin) event()           {}
+func (Alarm) event()           {}
 func (Signalled) event()       {}
 func (Cancelled) event()       {}
-func (TimerFired) event()      {}
 func (OutputFailed) event()    {}
 func (Planned) event()         {}
+func (TasksRead) event()       {}
+func (Recorded) event()        {}
 func (SilenceMeasured) event() {}
 func (Inspected) event()       {}
 func (StreamsFlushed) event()  {}

@@ -2,8 +2,10 @@ package supervise
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/golaunch/golaunch/launcher/internal/plan/hostlist"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -16,86 +18,97 @@ const (
 	lastChance = 200 * time.Millisecond
 )
 
-// finish is the state of the steps that follow the last attempt.
+// finish is the state of the steps that follow the last run.
 type finish struct {
-	unclean         bool // a node was given up while it may have had processes
+	abandoned       bool // a run was given up while it may have had processes
 	deadlineArmed   bool
 	outOfPatience   bool
 	droppedOutput   bool // and has said so
+	hungUp          bool
 	transportClosed bool
 }
 
 // flush ends the agents, and meanwhile writes out what is left.
-func (j *Job) flush() {
-	j.phase = flushing
-	j.do(CloseTransport{Clean: !j.finish.unclean && j.nodes.counts[awaited] == 0})
-	j.do(FlushStreams{})
-	j.offerLastChance()
+func (s *Supervisor) flush() {
+	s.phase = flushing
+	s.hangUp()
+	s.do(FlushStreams{})
+	s.offerLastChance()
 }
 
-func (j *Job) conclude() {
-	j.report()
-	j.phase = concluding
-	j.do(FlushMessages{})
-	j.offerLastChance()
+func (s *Supervisor) hangUp() {
+	if !s.finish.hungUp {
+		s.finish.hungUp = true
+		s.do(CloseTransport{Clean: !s.finish.abandoned && !s.pool.lostAny && s.pool.awaited == 0})
+	}
 }
 
-func (j *Job) offerLastChance() {
-	if j.finish.outOfPatience {
-		j.do(SetTimer{giveUpTimer, lastChance})
+func (s *Supervisor) conclude() {
+	s.report()
+	s.policy.conclude()
+	s.phase = concluding
+	s.do(FlushMessages{})
+	s.offerLastChance()
+}
+
+func (s *Supervisor) offerLastChance() {
+	if s.finish.outOfPatience {
+		s.setAlarm(giveUpAlarm, wire.NoRun, lastChance)
 	}
 }
 
 // armDrainDeadline starts an interrupted job's wait for its reader, once that
 // is all that it waits for.
-func (j *Job) armDrainDeadline() {
-	if j.verdict.interrupted && j.nodes.withProcesses() == 0 && !j.finish.deadlineArmed && j.phase != finished {
-		j.finish.deadlineArmed = true
-		j.do(SetTimer{giveUpTimer, readerPatience})
+func (s *Supervisor) armDrainDeadline() {
+	if s.verdict.interrupted && s.runs.busy == 0 && !s.finish.deadlineArmed && s.phase != finished {
+		s.finish.deadlineArmed = true
+		s.setAlarm(giveUpAlarm, wire.NoRun, readerPatience)
 	}
 }
 
-func (j *Job) countInterrupt() {
-	if j.verdict.interrupts++; j.verdict.interrupts == 2 && !j.finish.outOfPatience {
-		j.finish.deadlineArmed = true
-		j.do(SetTimer{giveUpTimer, secondInterruptPatience})
+func (s *Supervisor) countInterrupt() {
+	if s.verdict.interrupts++; s.verdict.interrupts == 2 && !s.finish.outOfPatience {
+		s.finish.deadlineArmed = true
+		s.setAlarm(giveUpAlarm, wire.NoRun, secondInterruptPatience)
 	}
 }
 
 // giveUp abandons the current step, and hurries the rest.
-func (j *Job) giveUp() {
-	j.finish.outOfPatience = true
-	switch j.phase {
-	case inspecting, ending:
-		j.abandonNodes()
-		j.flush()
+func (s *Supervisor) giveUp() {
+	s.finish.outOfPatience = true
+	switch s.phase {
+	case ending:
+		s.abandonRuns()
+		s.flush()
 	case flushing:
-		j.dropOutput()
-		j.conclude()
+		s.dropOutput()
+		s.conclude()
 	case concluding:
-		j.verdict.outputCut = true // stderr is what is stalled, so nothing can say so
-		j.phase = closing
+		s.verdict.outputCut = true // stderr is what is stalled, so nothing can say so
+		s.phase = closing
 	}
-	j.do(HurryTransport{})
+	s.do(HurryTransport{})
 }
 
-func (j *Job) abandonNodes() {
-	if j.nodes.withProcesses() > 0 {
-		j.finish.unclean = true
-		j.note(fmt.Sprintf("gave up waiting for the processes on %s to end; their output may be cut", j.hostsWhere(func(n *node) bool { return n.state == busy })), wire.NoLocale)
-		j.verdict.outputCut = true
+func (s *Supervisor) abandonRuns() {
+	var stuck []int
+	undelivered := false
+	for _, r := range s.runs.live {
+		stuck, undelivered = append(stuck, r.nodesIn(busy)...), undelivered || r.unfinished > r.busy
+		s.retire(r)
 	}
-	if j.nodes.counts[draining] > 0 {
-		j.dropOutput()
+	if slices.Sort(stuck); len(stuck) > 0 {
+		s.finish.abandoned, s.verdict.outputCut = true, true
+		s.noteText(fmt.Sprintf("gave up waiting for the processes on %s to end; their output may be cut", hostlist.Summary(s.pool.hostsOf(slices.Compact(stuck)))))
 	}
-	for _, node := range j.nodes.where(func(n *node) bool { return n.state == busy }) {
-		j.attempt.settle(node, Lost)
+	if undelivered {
+		s.dropOutput()
 	}
 }
 
-func (j *Job) dropOutput() {
-	if !j.finish.droppedOutput {
-		j.finish.droppedOutput, j.verdict.outputCut = true, true
-		j.note("output was cut: its reader had not taken it when the job had to end; read it sooner, or write to a file", wire.NoLocale)
+func (s *Supervisor) dropOutput() {
+	if !s.finish.droppedOutput {
+		s.finish.droppedOutput, s.verdict.outputCut = true, true
+		s.noteText("output was cut: its reader had not taken it when the job had to end; read it sooner, or write to a file")
 	}
 }

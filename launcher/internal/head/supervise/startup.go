@@ -5,148 +5,121 @@ import (
 	"time"
 
 	"github.com/golaunch/golaunch/launcher/internal/base/exit"
-	"github.com/golaunch/golaunch/launcher/internal/plan/hostlist"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
 // slowStart is how long a step of the start may take before the user is told.
 const slowStart = 2 * time.Second
 
-// startup is what is gathered before the first attempt. Unless the plan is made
-// early, no locale starts until every node has answered.
+// startup is what is gathered before the first run. Unless the plan is made early,
+// no locale starts until every node has answered.
 type startup struct {
-	answered int
-	nodeOf   []int // nil until the plan is made
 	// warnings wait for every node's answer, so that a job that cannot start
 	// prints only the reason.
 	warnings []string
 	// heldFailure waits for an early plan. A bad request then always wins over
 	// a missing program, whichever is found first.
 	heldFailure *exit.Error
+	otherHosts  []string // to connect to, while regrouping
 }
 
-func (j *Job) begin() {
-	j.do(SetTimer{slowStartTimer, slowStart})
-	if j.config.PlanEarly {
-		j.do(Plan{})
+func (s *Supervisor) begin() {
+	s.setAlarm(slowStartAlarm, wire.NoRun, slowStart)
+	if s.config.PlanEarly {
+		s.do(Plan{})
 	}
 }
 
-func (j *Job) connected(node int) {
-	if j.phase != starting {
+func (s *Supervisor) connected(node int) {
+	if s.phase != starting {
 		return
 	}
-	j.nodes.set(node, idle)
-	j.nodes.all[node].silentTicks = 0 // the wait for it was not silence
-	j.do(Prepare{node})
-	if j.suspended {
-		j.do(Send{Nodes: []int{node}, Messages: []wire.Message{&wire.Suspend{}}})
+	if s.pool.connect(node); s.pauses.suspended {
+		s.do(Send{Nodes: []int{node}, Messages: []wire.Message{&wire.Suspend{}}})
 	}
-	j.startIfPossible()
+	s.workIfPossible()
 }
 
-func (j *Job) unreachable(e Unreachable) {
+func (s *Supervisor) unreachable(e Unreachable) {
 	switch {
-	case j.phase >= flushing:
+	case !s.hearsNodes():
 	case e.Node == AnyNode:
-		j.fail(exit.Errorf(exit.Broken, "%s: %v", j.awaitedHosts(), e.Err))
+		s.fail(exit.Errorf(exit.Broken, "%s: %v", s.pool.unansweredHosts(), e.Err))
 	default:
-		j.fail(exit.Errorf(exit.Broken, "host %s: %v", j.host(e.Node), e.Err))
+		s.fail(exit.Errorf(exit.Broken, "host %s: %v", s.pool.hosts[e.Node], e.Err))
 	}
 }
 
-func (j *Job) ready(node int, answer *wire.Ready) {
-	if j.nodes.all[node].answer != nil {
+func (s *Supervisor) ready(node int, answer *wire.Ready) {
+	if !s.pool.takeAnswer(node, answer) {
 		return
 	}
-	j.nodes.all[node].answer = answer
-	if j.config.UnderScheduler {
-		j.config.Hosts[node] = answer.Host
+	if s.phase == starting && !s.config.PlanEarly {
+		s.do(Plan{Answers: s.pool.answers()})
 	}
-	if j.start.answered++; !j.allAnswered() {
-		return
-	}
-	if j.phase == starting && !j.config.PlanEarly {
-		j.do(Plan{Answers: j.answers()})
-	}
-	j.warnOfPlan()
+	s.warnOfPlan()
 }
 
-func (j *Job) allAnswered() bool { return j.start.answered == len(j.nodes.all) }
-
-func (j *Job) answers() []*wire.Ready {
-	answers := make([]*wire.Ready, len(j.nodes.all))
-	for i := range answers {
-		answers[i] = j.nodes.all[i].answer
-	}
-	return answers
-}
-
-func (j *Job) planned(e Planned) {
+func (s *Supervisor) planned(e Planned) {
 	switch {
-	case j.phase != starting:
+	case s.phase != starting:
 	case e.Err != nil:
-		j.fail(e.Err)
-	case j.start.heldFailure != nil:
-		j.fail(j.start.heldFailure)
-	case e.NodeOf == nil:
-		j.endAttempt()
+		s.fail(e.Err)
+	case s.start.heldFailure != nil:
+		s.fail(s.start.heldFailure)
+	case e.OtherHosts != nil:
+		s.phase, s.start.otherHosts = regrouping, e.OtherHosts
+		s.hangUp()
+	case e.Partitions == nil:
+		s.phase = ending
 	default:
-		j.start.nodeOf, j.start.warnings = e.NodeOf, e.Warnings
-		j.warnOfPlan()
-		j.startIfPossible()
+		s.pool.partitions, s.start.warnings = e.Partitions, e.Warnings
+		s.warnOfPlan()
+		s.workIfPossible()
 	}
 }
 
-func (j *Job) failStart(cause *exit.Error) {
-	if !j.config.PlanEarly || j.start.nodeOf != nil {
-		j.fail(cause)
-	} else if j.start.heldFailure == nil {
-		j.start.heldFailure = cause
+// reconnect starts over with other hosts, once the agents of the first have gone.
+func (s *Supervisor) reconnect() {
+	s.phase, s.pool, s.finish = starting, newPool(&s.step, s.start.otherHosts), finish{}
+	s.do(Reconnect{})
+	s.begin()
+}
+
+func (s *Supervisor) failStart(cause *exit.Error) {
+	if !s.config.PlanEarly || s.pool.partitions != nil {
+		s.fail(cause)
+	} else if s.start.heldFailure == nil {
+		s.start.heldFailure = cause
 	}
 }
 
-func (j *Job) warnOfPlan() {
-	if !j.allAnswered() {
+func (s *Supervisor) warnOfPlan() {
+	if !s.pool.allAnswered() {
 		return
 	}
-	for _, warning := range j.start.warnings {
-		j.do(Warn{warning})
+	for _, warning := range s.start.warnings {
+		s.do(Warn{warning})
 	}
-	j.start.warnings = nil
+	s.start.warnings = nil
 }
 
-func (j *Job) startIfPossible() {
-	if j.start.nodeOf == nil || j.nodes.counts[awaited] > 0 {
+func (s *Supervisor) workIfPossible() {
+	if s.pool.partitions == nil || s.pool.awaited > 0 {
 		return
 	}
-	j.startAttempt(0)
-	if j.config.TimeLimit > 0 {
-		j.do(SetTimer{timeLimitTimer, j.config.TimeLimit})
+	s.phase, s.runs = working, runs{live: map[wire.Run]*run{}, unfinishedOn: make([]int, len(s.pool.nodes))}
+	if s.keepAwake(); s.config.TimeLimit > 0 {
+		s.setAlarm(timeLimitAlarm, wire.NoRun, s.config.TimeLimit)
 	}
 }
 
-func (j *Job) sayWhoIsAwaited() {
+func (s *Supervisor) sayWhoIsAwaited() {
 	switch {
-	case j.phase > running || j.allAnswered() || j.start.heldFailure != nil:
-	case j.config.HostsKnown:
-		j.do(Warn{fmt.Sprintf("waiting for the agent on %s to answer (%s launcher)", j.awaitedHosts(), j.config.Transport)})
+	case s.phase > working || s.pool.allAnswered() || s.start.heldFailure != nil:
+	case s.config.HostsKnown:
+		s.do(Warn{fmt.Sprintf("waiting for the agent on %s to answer (%s launcher)", s.pool.unansweredHosts(), s.config.Transport)})
 	default:
-		j.do(Warn{fmt.Sprintf("waiting for Slurm to grant and start %d nodes", len(j.nodes.all))})
+		s.do(Warn{fmt.Sprintf("waiting for Slurm to grant and start %d nodes", len(s.pool.nodes))})
 	}
-}
-
-func (j *Job) awaitedHosts() string {
-	if !j.config.HostsKnown {
-		return "Slurm"
-	}
-	return j.hostsWhere(func(n *node) bool { return n.answer == nil })
-}
-
-func (j *Job) hostsWhere(match func(*node) bool) string {
-	var hosts []string
-	for _, node := range j.nodes.where(match) {
-		hosts = append(hosts, j.host(node))
-	}
-	return hostlist.Summary(hosts)
 }

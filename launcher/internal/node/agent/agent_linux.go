@@ -5,258 +5,154 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/golaunch/golaunch/launcher/internal/base/alarms"
 	"github.com/golaunch/golaunch/launcher/internal/base/cleanup"
 	"github.com/golaunch/golaunch/launcher/internal/base/exit"
-	"github.com/golaunch/golaunch/launcher/internal/base/proc"
-	"github.com/golaunch/golaunch/launcher/internal/node/observer"
-	"github.com/golaunch/golaunch/launcher/internal/node/pollset"
+	"github.com/golaunch/golaunch/launcher/internal/node/lifecycle"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/launcher/internal/wire/link"
 )
 
-// orphanGrace caps the grace time once there is no launcher to wait for.
-const orphanGrace = time.Second
-
-// defaultTimeout holds until the launcher has sent its own.
-const defaultTimeout = time.Minute
-
-// agent is the state of the one goroutine that makes every decision.
+// agent runs the state machine against the node. One goroutine, the loop, feeds it
+// events and carries out its effects.
 type agent struct {
-	mode string
-	link *link.Link
+	shared
+	mode    string
+	machine *lifecycle.Agent
+	clock   alarms.Clock
+	ticker  *time.Ticker
 
-	job      *wire.Prepare
-	prepared chan preparation
-	commands []proc.Command // by program
-	shared   shared
+	calls   chan func()       // for the loop to run
+	pending []lifecycle.Event // not yet given to the machine
+	outbox  wire.Frames       // sent in one piece when the loop has nothing else to do
+	exit    *lifecycle.Exit
 
-	attempt *attempt           // nil between attempts
-	monitor *observer.Observer // the latest attempt's
-	// Children are reaped on a timer while locales are spawned, then as they end.
+	runs    map[wire.Run]*run
+	latest  *run // also once it is over
+	reapers reapers
+	// Children are reaped on a timer while a job's locales are spawned, then as they end.
 	reapDue    <-chan time.Time
 	signals    chan os.Signal
 	signalsDue <-chan time.Time // when to start catching them
-
-	pulse       link.Pulse
-	ticker      *time.Ticker
-	silentTicks int
-	pausedTicks int // left until the launcher is told that this node runs again
-	sightings   signalBursts
-
-	suspended bool // by the launcher
-	failed    bool // no further attempt may start
-	leaving   bool // exit once no process is left
-	timedOut  error
 }
 
 func newAgent(mode string, toLauncher *link.Link, files *cleanup.List) *agent {
-	a := &agent{mode: mode, link: toLauncher, job: &wire.Prepare{}, prepared: make(chan preparation, 1), signals: make(chan os.Signal, 16)}
-	a.shared.link, a.shared.cleanup = toLauncher, files
-	a.pulse = link.NewPulse(defaultTimeout, a.isRemote())
-	a.ticker = time.NewTicker(a.pulse.Interval)
+	a := &agent{
+		mode: mode, clock: alarms.NewClock(), calls: make(chan func(), 64), runs: map[wire.Run]*run{}, signals: make(chan os.Signal, 16),
+		machine: lifecycle.New(lifecycle.Config{Remote: mode == wire.ModeSSH || mode == wire.ModeSlurm, UnderScheduler: mode == wire.ModeSlurm}),
+	}
+	a.link, a.cleanup, a.job = toLauncher, files, new(wire.Prepare)
+	a.ticker = time.NewTicker(a.machine.TickInterval())
 	return a
 }
 
-func (a *agent) isRemote() bool { return a.mode == wire.ModeSSH || a.mode == wire.ModeSlurm }
-
-func (a *agent) run() error {
-	messages := make(chan wire.Message, 16)
-	go a.receive(messages)
+func (a *agent) loop() error {
+	go a.receive()
 	a.catchSignalsSoon()
 	var keeper <-chan syscall.Signal
 	if a.mode != wire.ModeLocal {
 		keeper = watchKeeper()
 	}
-
-	for !a.leaving || a.attempt != nil && !a.attempt.quiet {
+	for a.exit == nil {
 		select {
-		case m, open := <-messages:
-			if open {
-				a.handle(m)
-			} else {
-				messages = nil
-				a.hungUp()
-			}
-		case p := <-a.prepared:
-			a.answer(p)
-		case failure := <-a.attempt.spawned():
-			a.finishSpawning(failure)
-		case reaped := <-a.attempt.childEnded():
-			a.reap()
-			close(reaped)
+		case call := <-a.calls:
+			call()
+		case <-a.clock.Ring(a.machine.NextAlarm()):
+			a.clock.Rang()
+			a.feed(lifecycle.Alarm{})
 		case <-a.signalsDue:
 			a.catchSignals()
 		case <-a.reapDue:
 			a.reap()
-		case <-a.attempt.stepDue():
-			a.reap()
-			a.attempt.escalate()
-		case <-a.attempt.drained():
-			a.finishAttempt()
-		case failure := <-a.shared.mps.Failed():
-			a.fail(failure)
+		case failure := <-a.mps.Failed():
+			a.feed(lifecycle.Failed{Err: failure})
 		case received := <-a.signals:
-			a.signalled(received.(syscall.Signal), fromOutside)
+			a.feed(lifecycle.Signalled{Signal: received.(syscall.Signal), By: lifecycle.FromOutside})
 		case received, alive := <-keeper:
 			if alive {
-				a.signalled(received, fromKeeper)
+				a.feed(lifecycle.Signalled{Signal: received, By: lifecycle.FromKeeper})
 			} else {
 				keeper = nil
-				a.fail(exit.Errorf(exit.Broken, "the agent's keeper process was killed"))
+				a.feed(lifecycle.Failed{Err: exit.Errorf(exit.Broken, "the agent's keeper process was killed")})
 			}
-		case <-a.sightings.due():
-			a.attempt.forward(a.sightings.settle()...)
 		case <-a.ticker.C:
-			a.tick()
+			a.link.Ping()
+			a.feed(lifecycle.Tick{Heard: a.link.Heard()})
 		}
+		a.settle()
 	}
-	a.shared.release()
+	var impatience <-chan time.Time
+	if !a.exit.Patient {
+		impatience = time.After(lifecycle.OrphanGrace)
+	}
 	select {
 	case <-a.link.Flushed():
-	case <-time.After(orphanGrace):
+	case <-impatience:
 	}
-	return a.timedOut
+	return a.exit.Err
 }
 
-func (a *agent) receive(messages chan<- wire.Message) {
-	defer close(messages)
+// feed queues an event. Only the loop may call it.
+func (a *agent) feed(event lifecycle.Event) { a.pending = append(a.pending, event) }
+
+// post is feed for any other goroutine.
+func (a *agent) post(event lifecycle.Event) { a.calls <- func() { a.feed(event) } }
+
+// settle steps the machine until its effects bring no further event.
+func (a *agent) settle() {
+	for i := 0; i < len(a.pending); i++ {
+		for _, effect := range a.machine.Step(a.clock.Now(), a.pending[i]) {
+			a.apply(effect)
+		}
+	}
+	clear(a.pending)
+	a.pending = a.pending[:0]
+	const enoughToSend = 16 << 10
+	if len(a.outbox) > 0 && (len(a.calls) == 0 || len(a.outbox) > enoughToSend || a.exit != nil) {
+		a.link.SendFrames(a.outbox)
+		a.outbox = nil
+	}
+}
+
+func (a *agent) receive() {
 	for {
-		m, err := a.link.Receive()
+		number, m, err := a.link.Receive()
 		if err != nil {
+			a.calls <- func() {
+				a.reap()
+				a.feed(lifecycle.HungUp{})
+			}
 			return
 		}
-		messages <- m
+		a.calls <- func() { a.handle(number, m) }
 	}
 }
 
-func (a *agent) handle(message wire.Message) {
+// handle passes on what needs a decision, and delivers the rest.
+func (a *agent) handle(number wire.Run, message wire.Message) {
 	switch m := message.(type) {
-	case *wire.Prepare:
-		a.prepare(m)
-	case *wire.Start:
-		a.start(m)
-	case *wire.Terminate:
-		a.suspended = false
-		a.terminate(*m)
-	case *wire.Forward:
-		a.signalled(m.Signal, fromLauncher)
-	case *wire.Suspend:
-		a.suspended = true
-		a.attempt.suspend()
-	case *wire.Resume:
-		a.suspended = false
-		a.attempt.resume()
+	case *wire.Ping:
 	case *wire.Credit:
-		a.shared.addCredit(m)
+		a.addCredit(m)
 	case *wire.Chunk:
-		a.shared.stdin.put(m)
+		a.stdin.put(m)
 	case wire.Monitor:
-		a.handleMonitor(m)
+		a.handleMonitor(number, m)
 	case wire.Bootstrap:
-		if a.attempt != nil && a.attempt.pmi != nil {
-			a.attempt.pmi.Handle(m)
+		if r := a.runs[number]; r != nil && r.pmi != nil {
+			r.pmi.Handle(m)
 		}
+	case *wire.Terminate:
+		a.reap() // which locales have exited decides what may linger
+		a.feed(lifecycle.Received{Run: number, Message: m})
+	default:
+		a.feed(lifecycle.Received{Run: number, Message: m})
 	}
 }
 
-func (a *agent) start(m *wire.Start) {
-	if !a.failed && !a.leaving {
-		var failure *exit.Error
-		if a.attempt, failure = newAttempt(&a.shared, a.job, a.commands, m); failure != nil {
-			a.fail(failure)
-		}
-	}
-	if a.attempt == nil {
-		a.link.Send(&wire.Quiet{}, &wire.Done{})
-		return
-	}
-	a.monitor = a.attempt.monitor
-	if a.suspended {
-		a.attempt.suspend()
-	}
-	a.attempt.spawn()
-	a.reapDue = time.Tick(pollset.BatchInterval)
-}
-
-func (a *agent) finishSpawning(failure *wire.Failure) {
-	a.attempt.spawning, a.reapDue = false, nil
-	if failure != nil {
-		a.link.Send(failure)
-		a.attempt.terminate(wire.Terminate{Grace: a.job.Grace})
-	}
-	a.reap()
-	a.attempt.escalate()
-}
-
-// reap collects what has ended, and notices when that is everything.
+// reap collects the agent's own children, if a run has any.
 func (a *agent) reap() {
-	if a.attempt != nil && !a.attempt.quiet && !a.attempt.reap() && !a.attempt.spawning {
-		a.attempt.beQuiet("")
-	}
-}
-
-func (a *agent) terminate(request wire.Terminate) {
-	if a.reap(); a.attempt != nil {
-		a.attempt.terminate(request)
-	}
-}
-
-func (a *agent) finishAttempt() {
-	last := a.attempt.plan.Last
-	a.attempt.close()
-	a.attempt = nil
-	if last {
-		a.shared.release()
-	}
-	a.link.Send(&wire.Done{})
-	// Closing a network connection first could reset it and lose output, so a
-	// remote agent waits for the launcher to hang up.
-	if last && !a.isRemote() {
-		<-a.link.Flushed()
-		a.leaving = true
-	}
-}
-
-// fail ends the job for a fault of the node as a whole.
-func (a *agent) fail(err *exit.Error) {
-	a.link.Send(&wire.Failure{Locale: wire.NoLocale, Code: err.Code, Text: err.Text})
-	a.failed = true
-	a.terminate(wire.Terminate{Grace: a.job.Grace})
-}
-
-// hungUp follows the end of the launcher's messages. The other direction may still
-// work, as under ssh once the keeper is gone, and the locales must not be blamed.
-func (a *agent) hungUp() {
-	if a.attempt != nil && !a.attempt.quiet {
-		a.link.Send(&wire.Failure{Locale: wire.NoLocale, Code: exit.Broken,
-			Text: "the agent's input was closed, so it ended its locales; check the network, and whether golaunch was killed there"})
-	}
-	a.leave()
-}
-
-// leave ends the node's part of a job whose launcher is gone.
-func (a *agent) leave() {
-	a.leaving = true
-	a.terminate(wire.Terminate{Grace: min(a.job.Grace, orphanGrace)})
-}
-
-func (a *agent) tick() {
-	a.link.Ping()
-	if a.pausedTicks > 0 {
-		if a.pausedTicks--; a.pausedTicks == 0 {
-			a.link.Send(&wire.Paused{})
-		}
-	}
-	// A local launcher's death always shows as the end of the connection.
-	if !a.isRemote() || a.link.Heard() {
-		a.silentTicks = 0
-		return
-	}
-	if a.silentTicks++; a.silentTicks == a.pulse.SilentTicks {
-		// The launcher reads this if it was only stopped, or the link comes back.
-		failure := exit.Errorf(exit.Broken, "the agent heard nothing from the launcher for %v or more, and ended its locales; check the network, stop a job with TSTP and not STOP, or raise --node-timeout", a.job.Timeout)
-		a.timedOut = failure
-		a.fail(failure)
-		a.leave()
+	if a.latest != nil {
+		a.latest.parent.reap()
 	}
 }

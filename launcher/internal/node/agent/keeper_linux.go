@@ -15,6 +15,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/base/environ"
 	"github.com/golaunch/golaunch/launcher/internal/base/exit"
 	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/node/lifecycle"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -82,7 +83,7 @@ func killAfterHangUp(ended context.Context, agent int) {
 	}
 	select {
 	case <-ended.Done():
-	case <-time.After(2 * orphanGrace):
+	case <-time.After(2 * lifecycle.OrphanGrace):
 		_ = syscall.Kill(agent, syscall.SIGKILL)
 	}
 }

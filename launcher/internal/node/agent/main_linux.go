@@ -13,6 +13,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/base/cleanup"
 	"github.com/golaunch/golaunch/launcher/internal/base/proc"
 	"github.com/golaunch/golaunch/launcher/internal/node/mps"
+	"github.com/golaunch/golaunch/launcher/internal/node/reaper"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/launcher/internal/wire/jobtls"
 	"github.com/golaunch/golaunch/launcher/internal/wire/link"
@@ -38,8 +39,11 @@ func Main(args []string) error {
 	if len(args) > 0 && args[0] == wire.ModePinger {
 		return link.Pinger(args[1:])
 	}
-	if len(args) > 0 && args[0] == mpsHelper {
+	if len(args) > 0 && args[0] == wire.ModeMPS {
 		return mps.Main(args[1:])
+	}
+	if len(args) > 0 && args[0] == wire.ModeReaper {
+		return reaper.Main()
 	}
 	if len(args) == 0 || !slices.Contains([]string{wire.ModeLocal, wire.ModeEmbedded, wire.ModeSSH, wire.ModeSlurm}, args[0]) {
 		return errors.New(wire.AgentFlag + " is for golaunch's own use")
@@ -56,7 +60,7 @@ func Main(args []string) error {
 		return err
 	}
 	syscall.CloseOnExec(cleanupFD)
-	return newAgent(mode, toLauncher, cleanup.FromDescriptor(cleanupFD)).run()
+	return newAgent(mode, toLauncher, cleanup.FromDescriptor(cleanupFD)).loop()
 }
 
 func connect(mode string, args []string) (*link.Link, error) {

@@ -1,28 +1,47 @@
 package agent
 
 import (
-	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"maps"
+	"slices"
+	"syscall"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/proc"
 	"github.com/golaunch/golaunch/launcher/internal/node/observer"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
-func (t *attempt) startMonitoring() *exit.Error {
-	waiting := func(int) string { return "" }
-	if t.pmi != nil {
-		waiting = t.pmi.Waiting
+// handleMonitor lets a job's latest run answer, also once it is over.
+func (a *agent) handleMonitor(number wire.Run, m wire.Monitor) {
+	var concerned []*run
+	switch {
+	case number == wire.NoRun:
+		concerned = slices.Collect(maps.Values(a.runs))
+	case a.runs[number] != nil:
+		concerned = []*run{a.runs[number]}
+	case a.latest != nil && a.latest.number == number:
+		concerned = []*run{a.latest}
 	}
-	var err error
-	t.monitor, err = observer.New(observer.Config{Monitoring: t.plan.Monitoring, Locales: t.plan.Locales, Env: t.env, Send: t.link.Send, Waiting: waiting})
-	if err != nil {
-		return exit.Errorf(exit.Broken, "%v", err)
+	request, isInspect := m.(*wire.Inspect)
+	var subjects []observer.Subject
+	for _, r := range concerned {
+		if isInspect {
+			subjects = append(subjects, observer.Subject{Observer: r.observer, Reapers: r.parent.reaperPIDs()})
+		} else {
+			r.observer.Handle(m)
+		}
 	}
-	return nil
+	if isInspect {
+		go func() {
+			observer.Inspect(request, subjects, a.link.Send)
+			a.calls <- a.reapTools
+		}()
+	}
 }
 
-// handleMonitor lets the latest attempt answer, also once it is over.
-func (a *agent) handleMonitor(m wire.Monitor) {
-	if a.monitor == nil {
-		a.monitor, _ = observer.New(observer.Config{Send: a.link.Send}) // only a terminal can fail
+// reapTools collects the debuggers of an inspection. A job's run does that itself,
+// as it counts all of the agent's children as its own.
+func (a *agent) reapTools() {
+	if a.latest != nil && a.latest.isTask() {
+		proc.Reap(func(int, syscall.WaitStatus) {})
 	}
-	a.monitor.Handle(m)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net"
 	"os"
 	"slices"
 	"strings"
@@ -12,10 +11,10 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/base/environ"
 	"github.com/golaunch/golaunch/launcher/internal/base/exit"
 	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/node/lifecycle"
 	"github.com/golaunch/golaunch/launcher/internal/node/mps"
 	"github.com/golaunch/golaunch/launcher/internal/plan/claims"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
-	"github.com/golaunch/golaunch/launcher/internal/wire/link"
 	"github.com/golaunch/golaunch/topology"
 )
 
@@ -31,23 +30,21 @@ type preparation struct {
 
 func (a *agent) prepare(m *wire.Prepare) {
 	a.job = m
-	a.pulse = link.NewPulse(m.Timeout, a.isRemote())
-	a.ticker.Reset(a.pulse.Interval)
+	a.ticker.Reset(a.machine.TickInterval())
 	if !m.Probe {
-		a.answer(a.shared.prepareMPS(m, prepareNode(m, a.mode))) // Start may be right behind
+		a.adopt(a.prepareMPS(m, prepareNode(m, a.mode))) // Start may be right behind
 		return
 	}
 	// A sick driver or file system can be slow, and pings must go on.
-	go func() { a.prepared <- a.shared.prepareMPS(m, prepareNode(m, a.mode)) }()
+	go func() {
+		p := a.prepareMPS(m, prepareNode(m, a.mode))
+		a.calls <- func() { a.adopt(p) }
+	}()
 }
 
-func (a *agent) answer(p preparation) {
-	a.shared.mps = p.mps
-	if a.commands, a.shared.claim = p.commands, p.claim; p.failure != nil {
-		a.fail(p.failure)
-	} else {
-		a.link.Send(&p.ready)
-	}
+func (a *agent) adopt(p preparation) {
+	a.programs, a.claim, a.mps = p.commands, p.claim, p.mps
+	a.feed(lifecycle.Prepared{Ready: &p.ready, Err: p.failure})
 }
 
 func prepareNode(m *wire.Prepare, mode string) (p preparation) {
@@ -83,11 +80,20 @@ func findCommand(args []string, program wire.Program) (proc.Command, *exit.Error
 	return proc.FindCommand(args, program.Path, program.Python)
 }
 
+// commandOfTask looks a task's program up only if it is not the prepared one.
+func commandOfTask(args []string, prepared proc.Command, program wire.Program) (proc.Command, *exit.Error) {
+	if args[0] != program.Args[0] {
+		return findCommand(args, program)
+	}
+	interpreter := prepared.Args[:len(prepared.Args)-len(program.Args)]
+	return proc.Command{Path: prepared.Path, Args: slices.Concat(interpreter, args)}, nil
+}
+
 func underTool(tool []string, command proc.Command, program wire.Program) (proc.Command, *exit.Error) {
 	return findCommand(slices.Concat(tool, []string{command.Path}, command.Args[1:]), program)
 }
 
-func (p *preparation) describeNode(m *wire.Prepare) error {
+func (p *preparation) describeNode(m *wire.Prepare) (err error) {
 	ready := &p.ready
 	if ready.Host = os.Getenv("SLURMD_NODENAME"); ready.Host == "" {
 		ready.Host, _ = os.Hostname()
@@ -109,12 +115,9 @@ func (p *preparation) describeNode(m *wire.Prepare) error {
 		}
 	}
 	if m.FindPort {
-		listener, err := net.Listen("tcp", ":0")
-		if err != nil {
-			return err
-		}
-		defer listener.Close()
-		ready.Port = listener.Addr().(*net.TCPAddr).Port
+		ready.Port, err = findPort()
+	} else if m.TaskPorts != 0 {
+		ready.TaskPorts, err = reservePorts(m.TaskPorts)
 	}
-	return nil
+	return err
 }

@@ -3,9 +3,6 @@ package agent
 import (
 	"cmp"
 	"strconv"
-	"sync/atomic"
-	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,59 +12,6 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/topology"
 )
-
-// spawn begins to start the locales, from several threads, since each fork
-// blocks its thread until the child has called exec. The outcome arrives on
-// spawned.
-func (t *attempt) spawn() {
-	t.spawning = true
-	count := len(t.plan.Locales)
-	proc.ReserveThreads(count)
-	proc.ExpectDescriptors(count*(len(t.pumps)+1) + 64)
-	var next, working atomic.Int64
-	var firstFailure atomic.Pointer[wire.Failure]
-	spawners := max(min(count, proc.Spawners()), 1)
-	working.Store(int64(spawners))
-	for range spawners {
-		proc.GoOnOwnThread(func() {
-			// The thread takes on each locale's binding for the child to inherit.
-			// It ends only after the attempt, because its end kills its children.
-			firstFailure.CompareAndSwap(nil, t.spawnSome(&next))
-			if working.Add(-1) == 0 {
-				t.mu.Lock()
-				t.early = nil
-				t.mu.Unlock()
-				close(t.spawnOver)
-				t.spawnResult <- firstFailure.Load()
-				t.watchChildren()
-			}
-			<-t.closed
-		})
-	}
-}
-
-func (t *attempt) spawnSome(next *atomic.Int64) *wire.Failure {
-	if failure := t.clients.awaitDaemons(); failure != nil {
-		return failure
-	}
-	var bound string
-	editor := environ.NewEditor(t.env)
-	for !t.cancelled.Load() {
-		local := int(next.Add(1)) - 1
-		if local >= len(t.plan.Locales) {
-			break
-		}
-		failure := bind(&t.plan.Locales[local], &bound)
-		if failure == nil {
-			failure = t.spawnOne(local, editor)
-		}
-		if failure != nil {
-			t.cancelled.Store(true)
-			return &wire.Failure{Locale: t.plan.Locales[local].ID, Code: failure.Code, Text: failure.Text}
-		}
-	}
-	return nil
-}
 
 // bind gives the calling thread the locale's binding, unless it has it already.
 func bind(locale *wire.Locale, bound *string) *exit.Error {
@@ -85,44 +29,72 @@ func bind(locale *wire.Locale, bound *string) *exit.Error {
 	return nil
 }
 
-func (t *attempt) spawnOne(local int, editor *environ.Editor) *exit.Error {
-	locale, command := &t.plan.Locales[local], t.commands[local]
+// findCommands settles each locale's command.
+func (r *run) findCommands() (failure *exit.Error) {
+	for _, locale := range r.plan.Locales {
+		program, command := r.job.Programs[locale.Program], r.programs[locale.Program]
+		if r.isTask() {
+			command, failure = commandOfTask(r.plan.Task, command, program)
+		}
+		if failure == nil && len(locale.Under) > 0 {
+			command, failure = underTool(locale.Under, command, program)
+		}
+		if failure != nil {
+			return failure
+		}
+		r.commands = append(r.commands, command)
+	}
+	return nil
+}
+
+// spawnOne makes a locale's descriptors and variables, and has fork start it.
+func (r *run) spawnOne(local int, editor *environ.Editor, fork func(local int, request *wire.Fork, files childFiles) error) *exit.Error {
+	locale, command := &r.plan.Locales[local], r.commands[local]
 	var child childFiles
 	defer child.close()
-	if err := t.connect(local, &child); err != nil {
+	if err := r.connect(local, &child); err != nil {
 		return proc.StartError(command.Path, err)
 	}
 	var room [64]string
-	changes := append(append(room[:0], locale.Env...), t.clients.variables(local)...)
-	if t.pmi != nil {
-		changes = append(changes, t.pmi.Env()...)
+	changes := append(append(room[:0], locale.Env...), r.mpsVariables(local)...)
+	if r.pmi != nil {
+		changes = append(changes, r.pmi.Env()...)
 	}
-	if key := t.plan.FileVariable; key != "" {
-		dir, err := t.ownDir()
+	if key := r.plan.FileVariable; key != "" {
+		dir, err := r.ownDir()
 		if err != nil {
 			return exit.Errorf(exit.Broken, "%v", err)
 		}
 		changes = append(changes, key+"="+dir+"/locale-"+strconv.Itoa(locale.ID)+".json")
 	}
-	// A group of its own keeps a script's `kill 0` to itself. With a terminal, it needs a session.
-	_, interactive := t.monitor.Terminal(local)
-	system := &syscall.SysProcAttr{Setpgid: !interactive, Setsid: interactive, Setctty: interactive, Pdeathsig: syscall.SIGKILL}
-	env := editor.With(changes...)
-
-	t.gate.RLock()
-	defer t.gate.RUnlock()
-	forked := time.Now()
-	pid, err := syscall.ForkExec(command.Path, command.Args, &syscall.ProcAttr{Dir: t.programs[locale.Program].Dir, Env: env, Files: child, Sys: system})
-	if err != nil {
+	request := &wire.Fork{Path: command.Path, Args: command.Args, Dir: r.job.Programs[locale.Program].Dir, Env: editor.With(changes...)}
+	r.gate.RLock()
+	defer r.gate.RUnlock()
+	if err := fork(local, request, child); err != nil {
 		return proc.StartError(command.Path, err)
 	}
-	if t.plan.ReportBound {
-		t.reportBound(locale.ID, pid)
-	}
-	t.monitor.Started(local, pid, forked, env)
-	t.started(pid, local)
 	return nil
 }
+
+// failureOf returns nil for no failure.
+func (r *run) failureOf(local int, failure *exit.Error) *wire.Failure {
+	if failure == nil {
+		return nil
+	}
+	return &wire.Failure{Locale: r.plan.Locales[local].ID, Code: failure.Code, Text: failure.Text}
+}
+
+// reportBound falls back on the process or thread whose binding the locale inherited.
+func (r *run) reportBound(local, pid, forker int, memoryPolicy string) {
+	cpus, err := proc.CPUs(pid)
+	if err != nil { // it has already gone
+		cpus, _ = proc.CPUs(forker)
+	}
+	r.send(&wire.Bound{Locale: r.plan.Locales[local].ID, PID: pid, CPUs: cpus.String(), Memory: memoryPolicy})
+}
+
+// leftClosed holds the place of a descriptor that a child does not get.
+const leftClosed = -1
 
 // childFiles is a child's descriptors, in order.
 type childFiles []uintptr
@@ -134,53 +106,54 @@ func (c *childFiles) add(fd int, err error) error {
 	return err
 }
 
+// open returns the descriptors up to the first that is left closed.
+func (c childFiles) open() (fds []int) {
+	for _, fd := range c {
+		if int(fd) == leftClosed {
+			break
+		}
+		fds = append(fds, int(fd))
+	}
+	return fds
+}
+
 func (c *childFiles) close() {
 	for _, fd := range *c {
 		_ = unix.Close(int(fd))
 	}
 }
 
-func (t *attempt) connect(local int, child *childFiles) error {
-	id := t.plan.Locales[local].ID
-	err := cmp.Or(t.connectStandardStreams(local, child), child.add(t.openPMI(local)))
-	if err == nil && t.plan.Trace {
-		err = child.add(t.pumps[wire.Trace].open(id))
+func (r *run) connect(local int, child *childFiles) error {
+	id := r.plan.Locales[local].ID
+	err := cmp.Or(r.connectStandardStreams(local, child), child.add(r.openPMI(local)))
+	if err == nil && r.plan.Trace {
+		err = child.add(r.pipes[wire.Trace].add(id))
 	}
 	return err
 }
 
-func (t *attempt) connectStandardStreams(local int, child *childFiles) error {
-	if terminal, interactive := t.monitor.Terminal(local); interactive {
+func (r *run) connectStandardStreams(local int, child *childFiles) error {
+	if terminal, interactive := r.observer.Terminal(local); interactive {
 		addTerminal := func() error { return child.add(unix.FcntlInt(uintptr(terminal), unix.F_DUPFD_CLOEXEC, 3)) }
 		return cmp.Or(addTerminal(), addTerminal(), addTerminal())
 	}
-	id := t.plan.Locales[local].ID
-	return cmp.Or(child.add(t.openStdin(id)), child.add(t.pumps[wire.Stdout].open(id)), child.add(t.pumps[wire.Stderr].open(id)))
+	id := r.plan.Locales[local].ID
+	return cmp.Or(child.add(r.openStdin(id)), child.add(r.pipes[wire.Stdout].add(id)), child.add(r.pipes[wire.Stderr].add(id)))
 }
 
-func (t *attempt) openStdin(id int) (int, error) {
+func (r *run) openStdin(id int) (int, error) {
 	switch {
-	case id != 0 || t.plan.Monitoring.Interactive:
+	case id != 0 || r.isTask() || r.plan.Monitoring.Interactive:
 		return unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	case t.plan.InheritStdin:
+	case r.plan.InheritStdin:
 		return unix.FcntlInt(uintptr(unix.Stdin), unix.F_DUPFD_CLOEXEC, 3)
 	}
-	return unix.FcntlInt(uintptr(t.stdin.readEnd), unix.F_DUPFD_CLOEXEC, 3)
+	return unix.FcntlInt(uintptr(r.stdin.readEnd), unix.F_DUPFD_CLOEXEC, 3)
 }
 
-func (t *attempt) openPMI(local int) (int, error) {
-	const leftClosed = -1
-	if t.pmi == nil {
+func (r *run) openPMI(local int) (int, error) {
+	if r.pmi == nil {
 		return leftClosed, nil
 	}
-	return t.pmi.Open(local)
-}
-
-func (t *attempt) reportBound(id, pid int) {
-	cpus, err := proc.CPUs(pid)
-	if err != nil {
-		// It has already gone. It had this thread's binding.
-		cpus, _ = proc.CPUs(0)
-	}
-	t.link.Send(&wire.Bound{Locale: id, PID: pid, CPUs: cpus.String(), Memory: proc.MemoryPolicy()})
+	return r.pmi.Open(local)
 }

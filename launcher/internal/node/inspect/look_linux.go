@@ -19,10 +19,9 @@ type Sighting struct {
 	Worker int
 }
 
-// Look reads the state of living locales, given the locale of each PID. It
-// takes cpuInterval, and the processes cannot notice it.
-func Look(localeOfPID map[int]int) []Sighting {
-	processes := procfs.ByLocale(localeOfPID)
+// Look reads the state of living locales, given the locale of each PID and
+// its processes. It takes cpuInterval, and the processes cannot notice it.
+func Look(localeOfPID map[int]int, processes map[int][]proc.Process) []Sighting {
 	var all []Sighting
 	for pid, locale := range localeOfPID {
 		all = append(all, Sighting{State: wire.State{Locale: locale, PID: pid}})

@@ -17,6 +17,8 @@ import (
 // It goes by the count of such kills in this process's memory cgroup, which
 // the locales share. Where that shows none, it tries the kernel's log.
 type OOMCounter struct {
+	first *time.Timer // for the first reading
+
 	mu       sync.Mutex
 	file     string // with the count, if there is one
 	assigned int    // kills from before the job, or already put down to a locale
@@ -29,7 +31,7 @@ const countDelay = 10 * time.Millisecond
 // NewOOMCounter returns a counter of the kills from about now on.
 func NewOOMCounter() *OOMCounter {
 	c := new(OOMCounter)
-	time.AfterFunc(countDelay, func() {
+	c.first = time.AfterFunc(countDelay, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		cgroups, _ := os.ReadFile("/proc/self/cgroup")
@@ -37,6 +39,9 @@ func NewOOMCounter() *OOMCounter {
 	})
 	return c
 }
+
+// Stop saves the first reading, if it has not been made yet.
+func (c *OOMCounter) Stop() { c.first.Stop() }
 
 // Killed is asked once about each process that has died of SIGKILL.
 func (c *OOMCounter) Killed(pid int, started time.Time) bool {

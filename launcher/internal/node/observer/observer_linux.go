@@ -1,7 +1,6 @@
 package observer
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -11,7 +10,6 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/base/environ"
 	"github.com/golaunch/golaunch/launcher/internal/base/exit"
 	"github.com/golaunch/golaunch/launcher/internal/base/proc"
-	"github.com/golaunch/golaunch/launcher/internal/node/inspect"
 	"github.com/golaunch/golaunch/launcher/internal/node/meter"
 	"github.com/golaunch/golaunch/launcher/internal/node/pty"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
@@ -20,25 +18,25 @@ import (
 
 // Config is what an Observer needs of its agent.
 type Config struct {
-	Monitoring wire.Monitoring
-	Locales    []wire.Locale
-	Env        environ.List // with the PATH on which to find tools
-	Send       func(...wire.Message)
+	Run     wire.Run
+	Locales []wire.Locale
+	Env     environ.List // with the PATH on which to find tools
+	Send    func(...wire.Message)
 	// Waiting says what a locale waits for in PMI, or returns "".
 	Waiting func(local int) string
 }
 
-// Observer looks after one attempt's locales on one node, which it knows by local ID.
+// Observer looks after one run's locales on one node, which it knows by local ID.
 // Any goroutine may use it.
 type Observer struct {
 	Config
-	oom   *meter.OOMCounter
-	meter *meter.Meter // nil unless a summary is wanted
-	pty   *pty.Pty     // nil unless the interactive locale is here
+	monitoring wire.Monitoring
+	oom        *meter.OOMCounter
+	meter      *meter.Meter // nil unless a summary is wanted
+	pty        *pty.Pty     // nil unless the interactive locale is here
 
 	running context.Context // ends at Finish
 	finish  context.CancelFunc
-	tracing sync.Mutex // a process can have only one tracer
 
 	killing atomic.Bool
 
@@ -53,27 +51,33 @@ type locale struct {
 	ended     bool
 }
 
-// New must be called before any locale starts.
-func New(config Config) (o *Observer, err error) {
-	o = &Observer{Config: config, oom: meter.NewOOMCounter(), locales: make([]locale, len(config.Locales))}
+// New returns an observer that has seen no locale.
+func New(config Config) *Observer {
+	o := &Observer{Config: config, oom: meter.NewOOMCounter(), locales: make([]locale, len(config.Locales))}
 	o.running, o.finish = context.WithCancel(context.Background())
+	return o
+}
+
+// Monitor opens what the launcher has asked for. It must precede the locales' start.
+func (o *Observer) Monitor(monitoring wire.Monitoring) (err error) {
+	o.monitoring = monitoring
 	for local := range o.locales {
 		if o.isInteractive(local) {
-			if o.pty, err = pty.Open(o.Monitoring, o.Send); err != nil {
-				return nil, err
+			if o.pty, err = pty.Open(monitoring, o.Send); err != nil {
+				return err
 			}
 		}
 	}
-	if o.Monitoring.Summary {
+	if monitoring.Summary {
 		o.meter = meter.New()
 	}
-	return o, nil
+	return nil
 }
 
 func (o *Observer) id(local int) int { return o.Locales[local].ID }
 
 func (o *Observer) isInteractive(local int) bool {
-	return o.Monitoring.Interactive && o.Monitoring.InteractiveLocale == o.id(local)
+	return o.monitoring.Interactive && o.monitoring.InteractiveLocale == o.id(local)
 }
 
 // Terminal returns the descriptor that the interactive locale must have as its
@@ -136,39 +140,10 @@ func (o *Observer) Exited(local int, status syscall.WaitStatus) {
 	}
 }
 
-// Handle takes the launcher's message. It never blocks.
+// Handle takes the launcher's message for the terminal. It never blocks.
 func (o *Observer) Handle(m wire.Monitor) {
-	if request, isInspect := m.(*wire.Inspect); isInspect {
-		go o.inspect(request)
-	} else if o.pty != nil {
+	if o.pty != nil {
 		o.pty.Handle(m)
-	}
-}
-
-func (o *Observer) inspect(request *wire.Inspect) {
-	ctx, cancel := context.WithTimeout(o.running, wire.StackTimeout)
-	defer cancel()
-	states := &wire.States{Serial: request.Serial}
-	localeOfPID, localOf := map[int]int{}, map[int]int{}
-	o.mu.Lock()
-	for local, l := range o.locales {
-		if l.ended {
-			states.Locales = append(states.Locales, wire.State{Locale: o.id(local), PID: l.pid, State: wire.StateExited})
-		} else if l.pid != 0 {
-			localeOfPID[l.pid], localOf[o.id(local)] = o.id(local), local
-		}
-	}
-	o.mu.Unlock()
-	sightings := inspect.Look(localeOfPID)
-	for _, s := range sightings {
-		s.WaitingIn = cmp.Or(o.Waiting(localOf[s.Locale]), s.WaitingIn)
-		states.Locales = append(states.Locales, s.State)
-	}
-	o.Send(states)
-	if request.Stacks {
-		o.tracing.Lock()
-		defer o.tracing.Unlock()
-		o.Send(&wire.Stacks{Serial: request.Serial, Locales: inspect.TakeStacks(ctx, sightings, o.Env)})
 	}
 }
 
@@ -176,6 +151,7 @@ func (o *Observer) inspect(request *wire.Inspect) {
 // take the interactive locale's output.
 func (o *Observer) Finish() {
 	o.finish()
+	o.oom.Stop()
 	if o.meter != nil {
 		o.Send(&wire.Usages{Locales: o.meter.Finish()})
 	}

@@ -41,6 +41,7 @@ type Job struct {
 	// DeviceLists is the user's limits on the GPUs of other hosts.
 	DeviceLists environ.List
 	Attempt     int
+	DryRun      bool
 	Slurm       bool // the agents are a Slurm step
 	Wrapped     bool // another launcher runs the job, so only the partition is described
 
@@ -87,6 +88,9 @@ func (j *Job) Changes(who Identity, node *partition.NodePlan) []string {
 	c = append(c, j.GPUSharing.Variables(&node.Partitions[who.LocalID], j.Inherited, environ.List(c))...)
 	c.count(contract.EnvAppID, who.Program)
 	c.count(contract.EnvAttempt, j.Attempt)
+	if j.taskID != "" {
+		c.set(contract.EnvTaskID, j.taskID)
+	}
 	if j.Trace {
 		c.count(contract.EnvTraceFD, contract.TraceFD)
 	} else if _, stale := j.lookup(who, contract.EnvTraceFD); stale {

@@ -3,8 +3,10 @@ package localeenv
 import (
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 
 	"github.com/golaunch/golaunch/launcher/internal/base/environ"
+	"github.com/golaunch/golaunch/partition"
 )
 
 // jobWide is what Prepare works out for all locales.
@@ -13,6 +15,7 @@ type jobWide struct {
 	inSlurmJob  bool     // however the nodes are reached
 	slurmTasks  changes
 	leaderHost  string
+	taskID      string // empty outside a farm
 	runID       string // the same in every attempt
 }
 
@@ -27,12 +30,25 @@ func (j *Job) Prepare() {
 	if j.NeedsPort() {
 		j.leaderHost, j.runID = j.findLeaderHost(), "none"
 	}
-	if j.MasterPort != 0 { // not in a dry run, which should repeat
+	if j.NeedsPort() && !j.DryRun { // which should repeat
 		j.runID = fmt.Sprintf("%016x", rand.Uint64())
 	}
 	if j.Slurm {
 		j.slurmTasks = j.describeTasks()
 	}
+}
+
+// ForTask returns the variables of a task that has some of a prepared farm's partitions.
+func (j *Job) ForTask(id int, plan *partition.Plan, hosts []string, masterHost string, masterPort int) Job {
+	task := *j
+	task.Plan, task.Hosts, task.MasterHost, task.MasterPort, task.taskID = plan, hosts, masterHost, masterPort, strconv.Itoa(id)
+	if task.NeedsPort() {
+		task.leaderHost, task.runID = task.findLeaderHost(), j.runID+"-"+task.taskID
+	}
+	if task.Slurm {
+		task.slurmTasks = task.describeTasks()
+	}
+	return task
 }
 
 // setDefault sets a variable unless the user has.

@@ -107,6 +107,9 @@ func (s *Site) Close() {
 	}
 }
 
+// LocalesOn returns how many locales a node runs, or 0 if that depends on what it has.
+func (s *Site) LocalesOn(node int) int { return s.layout.Node(node).Locales }
+
 // NodesToAskFor returns the size of a new Slurm job.
 func NodesToAskFor(o Options) (int, error) {
 	var err error

@@ -17,6 +17,11 @@ func (s *Spec) checkMPS() error {
 			nodes[i].Lacks = s.answers[i].LacksMPS
 		}
 	}
+	if s.Settings.Farm != nil { // all of a node's tasks must name the same daemons
+		for _, node := range nodes {
+			s.mpsDevices = append(s.mpsDevices, sharing.Devices(node.Plan, node.Changes))
+		}
+	}
 	warnings, err := sharing.Check(nodes)
 	s.Warnings = append(s.Warnings, warnings...)
 	return err
@@ -24,7 +29,7 @@ func (s *Spec) checkMPS() error {
 
 // assignDaemons says which MPS daemon serves each of a node's locales.
 func (s *Spec) assignDaemons(m *wire.Start) {
-	if sharing := s.Settings.Variables.GPUSharing; sharing.Enabled {
+	if sharing := s.Settings.Variables.GPUSharing; sharing.Enabled && !s.isTask {
 		for local, devices := range sharing.Devices(&s.Plan.Nodes[m.Node], func(local int) []string { return m.Locales[local].Env }) {
 			m.Locales[local].MPSDevices = devices
 		}

@@ -17,6 +17,7 @@ import (
 // Settings is what the user asked of the locales, before any plan.
 type Settings struct {
 	Programs []Program
+	Farm     *Farm // nil for one job
 	// Variables is what each locale's environment is made from.
 	Variables  localeenv.Options
 	BindMemory bool
@@ -50,17 +51,20 @@ func (s *Settings) ResolveDirs(onThisMachine bool) (err error) {
 // NeedsAnswers reports whether the locales' start depends on the agents' answers,
 // even where the plan does not.
 func (s *Settings) NeedsAnswers() bool {
-	return s.Variables.NeedsPort() || s.Variables.GPUSharing.Enabled || len(s.Programs) > 1
+	return s.Variables.NeedsPort() || s.Variables.GPUSharing.Enabled || len(s.Programs) > 1 || s.Farm != nil
 }
 
 // Prepare returns what an agent is told first. For a dry run, it only probes.
 func (s *Settings) Prepare(where *Nodes, node int) *wire.Prepare {
 	m := &wire.Prepare{
-		Probe: where.NeedAgents(), Describe: where.DryRun, Claim: where.ClaimOrder(node), FindPort: node == 0 && s.Variables.NeedsPort(),
+		Probe: where.NeedAgents(), Describe: where.DryRun, Claim: where.ClaimOrder(node),
 		Timeout: s.NodeTimeout, Grace: s.Grace,
 	}
-	if where.DryRun {
+	if m.FindPort = node == 0 && s.Variables.NeedsPort() && s.Farm == nil; where.DryRun {
 		return m
+	}
+	if s.Farm != nil && s.Variables.NeedsPort() {
+		m.TaskPorts = cmp.Or(where.LocalesOn(node), wire.OneForEachCPU)
 	}
 	m.Env, m.MPS = s.Variables.Inherited, s.Variables.GPUSharing.Enabled
 	for _, program := range s.Programs {

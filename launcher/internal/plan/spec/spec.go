@@ -21,10 +21,12 @@ type Spec struct {
 	NodeOf   []int // the node of each locale
 	Warnings []string
 
-	answers   []*wire.Ready // nil if none were needed
-	variables localeenv.Job
-	jobMap    wire.JobMap
-	packedMap wire.PackedMap
+	answers    []*wire.Ready // nil if none were needed
+	isTask     bool
+	mpsDevices [][]string // for a farm under MPS: by node and partition
+	variables  localeenv.Job
+	jobMap     wire.JobMap
+	packedMap  wire.PackedMap
 }
 
 // Resolve plans a job on nodes that have been surveyed.
@@ -41,7 +43,7 @@ func Resolve(settings *Settings, where *Nodes) (*Spec, error) {
 		}
 	}
 	s.jobMap = wire.JobMap{Hosts: s.Hosts, Rounds: wire.Rounds(s.NodeOf)}
-	s.variables = localeenv.Job{Options: settings.Variables, Plan: plan, Hosts: s.Hosts, DeviceLists: where.DeviceLists, Slurm: where.Method == site.Slurm}
+	s.variables = localeenv.Job{Options: settings.Variables, Plan: plan, Hosts: s.Hosts, DeviceLists: where.DeviceLists, DryRun: where.DryRun, Slurm: where.Method == site.Slurm}
 	for _, program := range settings.Programs {
 		s.jobMap.Programs = append(s.jobMap.Programs, cmp.Or(program.Locales, plan.Locales))
 		s.variables.Programs = append(s.variables.Programs, localeenv.Program{Env: program.Env, Dir: program.Dir})
@@ -51,8 +53,8 @@ func Resolve(settings *Settings, where *Nodes) (*Spec, error) {
 	}
 	s.variables.Prepare()
 	s.packedMap = s.jobMap.Pack()
-	s.Warnings = slices.Concat(warnings, s.variables.Warnings(), s.variables.DeviceWarnings())
-	return s, cmp.Or(settings.Monitoring.Check(plan.Locales), s.checkRunnable(), s.checkMPS())
+	s.Warnings = slices.Concat(warnings, s.variableWarnings())
+	return s, cmp.Or(settings.Monitoring.Check(plan.Locales), s.checkRunnable(), s.checkFarm(), s.checkMPS())
 }
 
 func (s *Spec) checkRunnable() error {
@@ -71,17 +73,22 @@ func (s *Spec) programOf(locale int) int { return s.jobMap.ProgramOf(locale) }
 // HostOf returns a locale's host.
 func (s *Spec) HostOf(locale int) string { return s.Hosts[s.NodeOf[locale]] }
 
-// Attempt returns the spec of one attempt, whose name no other job can guess.
+// Attempt returns the spec of one attempt of a job.
 func (s *Spec) Attempt(number int) *Spec {
 	attempt := *s
-	name := fmt.Sprintf("golaunch-%016x%08x", rand.Uint64(), rand.Uint32())
-	attempt.packedMap.Name, attempt.variables.Attempt = name, number
+	attempt.packedMap.Name, attempt.variables.Attempt = newRunName(), number
 	return &attempt
 }
 
+// newRunName returns a name that no other job can guess.
+func newRunName() string { return fmt.Sprintf("golaunch-%016x%08x", rand.Uint64(), rand.Uint32()) }
+
 // Environment returns what golaunch does to a locale's environment: KEY=VALUE
-// sets, and a bare KEY removes.
+// sets, and a bare KEY removes. For a farm, it describes a task of one locale.
 func (s *Spec) Environment(node, local int) []string {
+	if s.Settings.Farm != nil && !s.isTask {
+		return s.narrow(0, []Partition{{Node: node, Index: local}}).job.Environment(0, 0)
+	}
 	plan := &s.Plan.Nodes[node]
 	id := plan.IDs[local]
 	return s.variables.Changes(localeenv.Identity{
@@ -120,7 +127,7 @@ func (s *Spec) Start(node int) *wire.Start {
 	}
 	for local, id := range plan.IDs {
 		part := &plan.Partitions[local]
-		m.Locales[local] = wire.Locale{ID: id, Program: s.programOf(id), Under: s.Settings.Monitoring.Tools(id), CPUs: part.CPUs.String(), Memory: s.Memory(part), Env: s.Environment(node, local)}
+		m.Locales[local] = wire.Locale{ID: id, Partition: local, Program: s.programOf(id), Under: s.Settings.Monitoring.Tools(id), CPUs: part.CPUs.String(), Memory: s.Memory(part), Env: s.Environment(node, local)}
 	}
 	s.assignDaemons(m)
 	return m

@@ -34,27 +34,23 @@ type Carrier struct {
 // New wraps a connection.
 func New(conn *wire.Conn, carrier Carrier) *Link { return &Link{Conn: conn, carrier: carrier} }
 
-// Receive returns the next message that is not a ping. Only one goroutine may
-// call it.
-func (l *Link) Receive() (wire.Message, error) {
-	for {
-		m, err := l.Conn.Receive()
-		if err != nil {
-			return nil, err
-		}
-		l.heard.Store(true)
-		switch m := m.(type) {
-		case *wire.Ping:
-			continue
-		case *wire.Suspend:
-			l.peerIsStopped.Store(true)
-		case *wire.Resume:
-			l.peerIsStopped.Store(false)
-		case *wire.Paused:
-			l.peerIsStopped.Store(m.Stopped)
-		}
-		return m, nil
+// Receive returns the next message, and the run that it is about. Only one goroutine
+// may call it.
+func (l *Link) Receive() (wire.Run, wire.Message, error) {
+	run, m, err := l.Conn.Receive()
+	if err != nil {
+		return run, nil, err
 	}
+	l.heard.Store(true)
+	switch m := m.(type) {
+	case *wire.Suspend:
+		l.peerIsStopped.Store(true)
+	case *wire.Resume:
+		l.peerIsStopped.Store(false)
+	case *wire.Paused:
+		l.peerIsStopped.Store(m.Stopped)
+	}
+	return run, m, nil
 }
 
 // Heard reports whether the peer has shown life since the last call. One that

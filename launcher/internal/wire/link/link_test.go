@@ -34,7 +34,7 @@ func TestCreditGoesBackInSteps(t *testing.T) {
 	for range 5 {
 		l.Credit(wire.Stderr, 300)
 	}
-	m, err := wire.NewConn(far, far).Receive()
+	_, m, err := wire.NewConn(far, far).Receive()
 	if credit, ok := m.(*wire.Credit); !ok || *credit != (wire.Credit{Stream: wire.Stderr, Bytes: 1200}) {
 		t.Errorf("got %#v, %v", m, err)
 	}

@@ -77,7 +77,7 @@ func Pinger(args []string) error {
 		return err
 	}
 	// A write this small goes into a pipe whole or not at all.
-	for ping := wire.Encode(&wire.Ping{}); ; time.Sleep(interval) {
+	for ping := wire.Encode(wire.NoRun, &wire.Ping{}); ; time.Sleep(interval) {
 		for pipe := range pipes {
 			_, _ = syscall.Write(firstPipe+pipe, ping)
 		}

@@ -4,8 +4,9 @@ import (
 	"io"
 	"syscall"
 	"testing"
+	"time"
 
-	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/node/lifecycle"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/launcher/internal/wire/link"
 )
@@ -14,14 +15,12 @@ import (
 func TestAnExitCannotOvertakeItsAbort(t *testing.T) {
 	fromAgent, toLauncher := io.Pipe()
 	job := wire.JobMap{Name: "job", Hosts: []string{"a"}, Rounds: wire.Rounds([]int{0}), Programs: []int{1}}
-	attempt, failure := newAttempt(
-		&shared{link: link.New(wire.NewConn(nil, toLauncher), link.Carrier{})},
-		&wire.Prepare{Programs: []wire.Program{{}}}, []proc.Command{{}},
-		&wire.Start{Job: job.Pack(), Locales: []wire.Locale{{}}, PMI: true, InheritStdin: true})
-	if failure != nil {
-		t.Fatal(failure)
+	a := newAgent(wire.ModeLocal, link.New(wire.NewConn(nil, toLauncher), link.Carrier{}), nil)
+	r := newRun(a, 1, &wire.Start{Job: job.Pack(), Locales: []wire.Locale{{}}, PMI: true, InheritStdin: true})
+	if err := r.openServices(); err != nil {
+		t.Fatal(err)
 	}
-	socket, err := attempt.openPMI(0)
+	socket, err := r.openPMI(0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,9 +28,11 @@ func TestAnExitCannotOvertakeItsAbort(t *testing.T) {
 	if _, err := syscall.Write(socket, []byte("cmd=abort exitcode=42\n")); err != nil {
 		t.Fatal(err)
 	}
-	attempt.link.Send(attempt.noteExit(1, 0, 1<<8))
+	r.started(0, 1, time.Now(), nil)
+	r.ended(1, 1<<8)
+	r.send(a.pending[0].(lifecycle.LocaleEnded).Exit)
 
-	first, err := wire.NewConn(fromAgent, nil).Receive()
+	_, first, err := wire.NewConn(fromAgent, nil).Receive()
 	if abort, ok := first.(*wire.Failure); !ok || abort.Code != 42 {
 		t.Errorf("the launcher first hears %#v, %v", first, err)
 	}

@@ -1,0 +1,85 @@
+package output
+
+import (
+	"cmp"
+	"io/fs"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// taskDirectory writes two files for each task. One locale's bytes go there as they
+// are, and those of several are merged by whole lines.
+type taskDirectory struct {
+	*directory
+	mergers map[source]*merger // by file, for the running tasks of several locales
+}
+
+func newTaskDirectory(path string, timestamp bool) (*taskDirectory, error) {
+	d, err := makeDirectory(path, func(from source) string { return fileName("task", from.task, from.stream) }, timestamp)
+	if err == nil { // found now, it keeps every task from starting in vain
+		if err = unix.Access(path, unix.W_OK|unix.X_OK); err != nil {
+			err = &fs.PathError{Op: "write to", Path: path, Err: err}
+		}
+	}
+	return &taskDirectory{directory: d, mergers: map[source]*merger{}}, err
+}
+
+func filesOf(r *Run) [2]source {
+	return [2]source{{stream: wire.Stdout, task: r.task}, {stream: wire.Stderr, task: r.task}}
+}
+
+// beginRun empties the files for a task's first try. Later ones append.
+func (d *taskDirectory) beginRun(r *Run) error {
+	for _, file := range filesOf(r) {
+		if r.attempt == 0 {
+			if err := d.create(file); err != nil {
+				return err
+			}
+		}
+		if r.locales > 1 {
+			d.mergers[file] = newMerger(fileWriter{d.directory, file}, style{timestamp: d.timestamp}, nil)
+		}
+	}
+	return nil
+}
+
+type fileWriter struct {
+	*directory
+	file source
+}
+
+func (w fileWriter) Write(data []byte) (int, error) { return len(data), w.appendTo(w.file, data) }
+
+func (d *taskDirectory) write(from source, data []byte, arrived time.Duration) error {
+	m := d.mergers[source{stream: from.stream, task: from.task}]
+	if m == nil {
+		return d.directory.write(from, data, arrived)
+	}
+	return cmp.Or(m.write(from, data, arrived), m.out.Flush())
+}
+
+// endRun closes the files, since NFS reports a full disk only then.
+func (d *taskDirectory) endRun(r *Run) (err error) {
+	for _, file := range filesOf(r) {
+		if m := d.mergers[file]; m != nil {
+			err = cmp.Or(err, m.close())
+		}
+		if open := d.open[file]; open != nil {
+			err = cmp.Or(err, open.Close())
+		}
+		delete(d.mergers, file)
+		delete(d.open, file)
+		delete(d.midLine, file)
+	}
+	return err
+}
+
+func (d *taskDirectory) close() (err error) {
+	for _, m := range d.mergers {
+		err = cmp.Or(err, m.close())
+	}
+	return cmp.Or(err, d.directory.close())
+}

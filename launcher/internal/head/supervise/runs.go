@@ -1,0 +1,220 @@
+package supervise
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"syscall"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// This file joins the runs to the pool. It hands each its nodes' messages, and
+// decides what the fault of a node means for them.
+
+// runs is those that are not over.
+type runs struct {
+	live   map[wire.Run]*run
+	latest wire.Run
+	// By node, how many runs it has not finished; and how many nodes of all runs are busy.
+	unfinishedOn []int
+	busy         int
+}
+
+func (rs *runs) nextNumber() wire.Run {
+	rs.latest++
+	return rs.latest
+}
+
+func (rs *runs) oldestFirst() []*run {
+	return slices.SortedFunc(maps.Values(rs.live), func(a, b *run) int { return int(a.number - b.number) })
+}
+
+func (rs *runs) contain(match func(*run) bool) bool {
+	for _, r := range rs.live {
+		if match(r) {
+			return true
+		}
+	}
+	return false
+}
+
+// startRun gives a Start its number, and carries it out.
+func (s *Supervisor) startRun(start Start, title string) *run {
+	start.Run = s.runs.nextNumber()
+	r := newRun(&s.step, start.Run, start.Partitions, s.pool)
+	r.title = title
+	r.onFailure = func(cause *exit.Error, locale int) {
+		s.policy.runFailed(r, cause)
+		s.note(notice{cause.Text, r, locale})
+	}
+	s.runs.live[r.number] = r
+	s.runs.busy += len(r.nodes)
+	for _, node := range r.nodes {
+		s.runs.unfinishedOn[node]++
+	}
+	if s.do(start); s.config.HangTimeout > 0 {
+		s.setAlarm(hangAlarm, r.number, s.config.HangTimeout)
+	}
+	return r
+}
+
+func (s *Supervisor) received(e Received) {
+	host, r := s.pool.hosts[e.Node], s.runs.live[e.Run]
+	switch m := e.Message.(type) {
+	case *wire.Ready:
+		s.ready(e.Node, m)
+	case *wire.Signalled:
+		s.agentSignalled(e.Node, m.Signal)
+	case *wire.Paused:
+		if s.pool.setPaused(e.Node, m.Stopped) {
+			s.thaw()
+		}
+	case *wire.Warning:
+		s.do(Warn{r.prefix() + "host " + host + ": " + m.Text})
+	case *wire.Failure:
+		if r != nil && r.isLocale(m.Locale) {
+			r.fail(exit.Errorf(m.Code, "%s: %s", r.describeLocale(m.Locale), m.Text), m.Locale)
+		} else if m.Locale == wire.NoLocale {
+			s.nodeFailed(e.Node, exit.Errorf(m.Code, "host %s: %s", host, m.Text))
+		}
+	default:
+		if r == nil {
+			return
+		}
+		if node, takesPart := r.placeOf(e.Node); takesPart {
+			s.receivedAbout(r, node, m)
+		}
+	}
+}
+
+func (s *Supervisor) receivedAbout(r *run, node int, message wire.Message) {
+	switch m := message.(type) {
+	case wire.Bootstrap:
+		r.bootstrap(node, m)
+	case *wire.Postmortem:
+		r.notePostmortem(m)
+	case *wire.Exited:
+		if nonsense := r.exited(node, m); nonsense != nil {
+			s.fail(nonsense)
+		}
+	case *wire.OutputCut:
+		s.verdict.outputCut = true
+		s.noteText(fmt.Sprintf("%soutput was cut on %s: a process that a locale left running was ended while it still wrote; have the locale wait for it", r.prefix(), r.hosts[node]))
+	case *wire.Quiet:
+		if r.parts[node] == busy {
+			s.quiet(r, node, m)
+		}
+	case *wire.Done:
+		if r.parts[node] == draining {
+			s.advancePart(r, node, done)
+			s.retireIfOver(r)
+		}
+	}
+}
+
+func (s *Supervisor) quiet(r *run, node int, m *wire.Quiet) {
+	r.used.Add(m.Used)
+	missing := s.advancePart(r, node, draining)
+	switch {
+	case m.Survivors != "":
+		cause := exit.Errorf(exit.Broken, "%shost %s: %s", r.prefix(), r.hosts[node], m.Survivors)
+		r.spoil(cause)
+		s.failAloud(cause)
+	case missing > 0 && r.phase == running:
+		// An agent says why it leaves locales out, so a cause has normally come first.
+		s.fail(exit.Errorf(exit.Broken, "the agent on %s finished without running %d of its locales", r.hosts[node], missing))
+	}
+}
+
+func (s *Supervisor) advancePart(r *run, node int, state partState) (missing int) {
+	if r.parts[node] == busy {
+		s.runs.busy--
+	}
+	if state == done {
+		s.runs.unfinishedOn[r.nodes[node]]--
+	}
+	return r.advancePart(node, state)
+}
+
+func (s *Supervisor) retireIfOver(r *run) {
+	if r.unfinished == 0 {
+		s.retire(r)
+		s.policy.runOver(r)
+	}
+}
+
+func (s *Supervisor) retire(r *run) {
+	delete(s.runs.live, r.number)
+	for _, kind := range []alarmKind{hangAlarm, finalizeAlarm, leftoversAlarm, runLimitAlarm} {
+		s.alarms.Clear(alarm{kind, r.number})
+	}
+}
+
+func (s *Supervisor) hasWork(node int) bool {
+	return s.runs.live != nil && s.runs.unfinishedOn[node] > 0
+}
+
+func (s *Supervisor) tick(heard []bool) {
+	if !s.hearsNodes() {
+		return
+	}
+	for _, node := range s.pool.tick(heard) {
+		if host := s.pool.hosts[node]; s.pool.nodes[node].state == awaited {
+			s.fail(exit.Errorf(exit.Broken, "no agent connected from %s; check the node and its network, or raise --node-timeout", host))
+		} else {
+			s.lose(node, exit.Errorf(exit.Broken, "host %s has been silent for %v or more; check the node and its network, or raise --node-timeout", host, s.config.NodeTimeout))
+		}
+	}
+}
+
+func (s *Supervisor) disconnected(e Disconnected) {
+	if s.hearsNodes() && !s.pool.isLost(e.Node) {
+		s.lose(e.Node, exit.Errorf(exit.Broken, "lost the agent on %s: %v", s.pool.hosts[e.Node], e.Err))
+	}
+}
+
+// lose gives up on a node, and on its part of every run.
+func (s *Supervisor) lose(poolNode int, cause *exit.Error) {
+	hadWork := s.hasWork(poolNode)
+	if hadWork {
+		// Its output is lost with it, which is news unless it is why the job ends.
+		if blamed := errors.Is(s.verdict.cause, s.pool.nodes[poolNode].fault); s.isEnding() && !blamed && !s.verdict.toldOfLostNode {
+			s.noteText(cause.Text)
+		}
+		s.verdict.outputCut, s.verdict.toldOfLostNode = true, true
+	}
+	s.nodeFailed(poolNode, cause)
+	if s.pool.lose(poolNode); !hadWork {
+		return
+	}
+	for _, r := range s.runs.oldestFirst() {
+		if node, takesPart := r.placeOf(poolNode); takesPart && r.parts[node] != done {
+			r.spoil(cause)
+			s.advancePart(r, node, done)
+			s.retireIfOver(r)
+		}
+	}
+}
+
+// nodeFailed ends the job for a fault of a node as a whole, unless the node's
+// work is done. Then the fault only keeps further runs from starting.
+func (s *Supervisor) nodeFailed(node int, cause *exit.Error) {
+	s.pool.noteFault(node, cause)
+	if s.phase == starting {
+		s.failStart(cause)
+	} else if s.hasWork(node) {
+		s.fail(cause)
+	}
+}
+
+// agentSignalled is how scancel shows, if it reaches a node first.
+func (s *Supervisor) agentSignalled(node int, signal syscall.Signal) {
+	code := exit.Broken
+	if s.config.UnderScheduler {
+		code = exit.BySignal(signal)
+	}
+	s.nodeFailed(node, exit.Errorf(code, "the agent on %s received %s; ending the job", s.pool.hosts[node], exit.SignalName(signal)))
+}

@@ -1,0 +1,241 @@
+// Package supervise makes every decision of the launcher, from the first connection
+// to the exit code. It is a state machine with no I/O, clock or goroutine:
+// [Supervisor.Step] takes an event and returns the effects to carry out.
+//
+// It has three kinds of part. The pool is the nodes and their partitions, and knows
+// nothing of programs. A run is one start of some locales, and does not know why it
+// was started. The policy says what to run next: one job with its restarts, or a
+// farm's queue of tasks. The supervisor joins them, and owns the verdict.
+package supervise
+
+import (
+	"slices"
+	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/alarms"
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// Config is what supervision needs to know of a job.
+type Config struct {
+	Hosts      []string
+	HostsKnown bool   // Hosts holds real names, not placeholders
+	Transport  string // its name, for messages
+
+	// UnderScheduler says that the agents start together after a wait of any
+	// length, know their hosts' names best, and are signalled to cancel the job.
+	UnderScheduler bool
+	// PlanEarly says that the plan needs nothing from the agents.
+	PlanEarly bool
+
+	KeepGoing                     bool
+	MaxRestarts                   int
+	Grace, TimeLimit, HangTimeout time.Duration
+	NodeTimeout                   time.Duration
+	SilentTicks                   int // in a row, after which a node is lost
+
+	Farm *FarmConfig // nil for one job
+}
+
+// phase is how far a job has come. Only regrouping goes back, to starting.
+type phase int
+
+const (
+	starting   phase = iota // agents connect and answer, and the plan is made
+	regrouping              // the agents end, to be started again on other hosts
+	working                 // the policy starts runs
+	ending                  // it may start no more, and those that are left must end
+	flushing                // the agents are done; the locales' output is written out
+	concluding              // golaunch's last messages are written out
+	closing                 // only the transport is left to end
+	finished
+)
+
+// policy decides what runs on the pool.
+type policy interface {
+	// advance starts whatever may start now.
+	advance()
+	// runFailed hears of each failure of a run that had not been told to end.
+	runFailed(r *run, cause *exit.Error)
+	// runOver hears that a run has no process or output left on any node.
+	runOver(r *run)
+	// mayStartMore reports whether a further run could follow.
+	mayStartMore() bool
+	// awaitsRecords reports whether some Record has not been answered.
+	awaitsRecords() bool
+	// conclude adds the last lines.
+	conclude()
+}
+
+// step is what all parts of the machine share: the time, and their way to act.
+type step struct {
+	config  Config
+	now     time.Duration
+	effects []Effect
+	alarms  alarms.Set[alarm]
+}
+
+func (s *step) do(effect Effect) { s.effects = append(s.effects, effect) }
+
+func (s *step) setAlarm(kind alarmKind, run wire.Run, after time.Duration) {
+	s.alarms.Set(alarm{kind, run}, s.now+after)
+}
+
+// Supervisor is the state of one job.
+type Supervisor struct {
+	step
+	phase phase
+
+	pool    *pool
+	start   startup
+	runs    runs
+	policy  policy
+	farm    *farm // the policy, if it is one
+	verdict verdict
+	finish  finish
+	pauses  pauses
+}
+
+// New returns a supervisor that awaits its Begin event.
+func New(config Config) *Supervisor {
+	s := &Supervisor{step: step{config: config}}
+	s.pool = newPool(&s.step, slices.Clone(config.Hosts))
+	if s.policy = (&oneJob{Supervisor: s}); config.Farm != nil {
+		s.farm = newFarm(s)
+		s.policy = s.farm
+	}
+	return s
+}
+
+// Step takes the next event, at a time that never goes back. Its result is valid
+// until the next call.
+func (s *Supervisor) Step(now time.Duration, event Event) []Effect {
+	s.effects = s.effects[:0]
+	if s.phase != finished {
+		s.passTime(now)
+		s.handle(event)
+		s.advance()
+	}
+	return s.effects
+}
+
+// NextAlarm returns when the supervisor next needs an Alarm.
+func (s *Supervisor) NextAlarm() (at time.Duration, isSet bool) { return s.alarms.Next() }
+
+// Finished reports whether the job is over.
+func (s *Supervisor) Finished() bool { return s.phase == finished }
+
+func (s *Supervisor) handle(event Event) {
+	switch e := event.(type) {
+	case Begin:
+		s.begin()
+	case Connected:
+		s.connected(e.Node)
+	case Unreachable:
+		s.unreachable(e)
+	case Received:
+		if s.hearsNodes() && !s.pool.isLost(e.Node) {
+			s.received(e)
+		}
+	case Disconnected:
+		s.disconnected(e)
+	case Tick:
+		s.tick(e.Heard)
+	case Planned:
+		s.planned(e)
+	case TasksRead:
+		s.farm.take(e)
+	case Recorded:
+		s.farm.recorded(e)
+	case Signalled:
+		s.signalled(e.Signal)
+	case Cancelled:
+		s.cancelled(e.Err)
+	case Alarm:
+		s.ringAlarms()
+	case OutputFailed:
+		s.outputFailed(e.Err)
+	case SilenceMeasured:
+		s.silenceMeasured(e)
+	case Inspected:
+		s.inspected(e.Run)
+	case StreamsFlushed:
+		if s.phase == flushing {
+			s.conclude()
+		}
+	case MessagesFlushed:
+		if s.phase == concluding {
+			s.phase = closing
+		}
+	case TransportClosed:
+		s.finish.transportClosed = true
+	}
+}
+
+// hearsNodes reports whether the agents still matter.
+func (s *Supervisor) hearsNodes() bool { return !s.finish.hungUp }
+
+type alarmKind int
+
+const (
+	slowStartAlarm alarmKind = iota
+	timeLimitAlarm
+	reportAlarm
+	giveUpAlarm
+	awakeAlarm
+
+	// Each run has its own of these.
+	hangAlarm
+	finalizeAlarm
+	leftoversAlarm
+	runLimitAlarm
+)
+
+type alarm struct {
+	kind alarmKind
+	run  wire.Run
+}
+
+func (s *Supervisor) ringAlarms() {
+	for due, found := s.alarms.TakeDue(s.now); found; due, found = s.alarms.TakeDue(s.now) {
+		switch r := s.runs.live[due.run]; due.kind {
+		case slowStartAlarm:
+			s.sayWhoIsAwaited()
+		case timeLimitAlarm:
+			s.timeIsUp()
+		case reportAlarm:
+			s.report()
+		case giveUpAlarm:
+			s.giveUp()
+		case awakeAlarm:
+			s.keepAwake()
+		case hangAlarm:
+			s.do(MeasureSilence{due.run})
+		case finalizeAlarm:
+			r.finalizeIsOverdue()
+		case leftoversAlarm:
+			r.endLeftovers()
+		case runLimitAlarm:
+			s.farm.timeIsUp(r)
+		}
+	}
+}
+
+// advance makes the changes of phase that follow from the state, whichever
+// event brought it about.
+func (s *Supervisor) advance() {
+	if s.phase == regrouping && s.finish.transportClosed {
+		s.reconnect()
+	}
+	if s.phase == working {
+		s.policy.advance()
+	}
+	if isOver := s.phase == ending || s.phase == working && !s.policy.mayStartMore(); isOver && len(s.runs.live) == 0 && !s.policy.awaitsRecords() {
+		s.flush()
+	}
+	if s.phase == closing && s.finish.transportClosed {
+		s.phase = finished
+	}
+	s.armDrainDeadline()
+}

@@ -1,0 +1,200 @@
+package agent
+
+import (
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/environ"
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/node/lifecycle"
+	"github.com/golaunch/golaunch/launcher/internal/node/reaper"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// reapers holds the reaper of each partition that has run a task. Any goroutine may use it.
+type reapers struct {
+	mu          sync.Mutex
+	byPartition map[int]*partitionReaper
+	starter     chan func() // runs on a thread that never ends, since its end would kill them
+}
+
+type partitionReaper struct {
+	*reaper.Reaper
+	memoryPolicy string
+}
+
+// of returns the reaper of a locale's partition, and starts one if need be.
+func (rs *reapers) of(locale *wire.Locale) (found *partitionReaper, failure *exit.Error) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if found = rs.byPartition[locale.Partition]; found != nil && !found.IsDead() {
+		return found, nil
+	}
+	if rs.starter == nil {
+		rs.byPartition, rs.starter = map[int]*partitionReaper{}, make(chan func())
+		proc.ReserveThreads(0)
+		proc.GoOnOwnThread(func() {
+			for start := range rs.starter {
+				start()
+			}
+		})
+	}
+	done := make(chan struct{})
+	rs.starter <- func() {
+		defer close(done)
+		if failure = bind(locale, new(string)); failure != nil {
+			return
+		}
+		if started, err := reaper.Start(); err != nil {
+			failure = proc.StartError("golaunch", err)
+		} else {
+			found = &partitionReaper{started, proc.MemoryPolicy()}
+			rs.byPartition[locale.Partition] = found
+		}
+	}
+	<-done
+	return found, failure
+}
+
+// strays lists what killed reapers have left to the agent.
+func (rs *reapers) strays() []lifecycle.Process {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	var alive []int
+	for _, r := range rs.byPartition {
+		if !r.IsDead() {
+			alive = append(alive, r.PID)
+		}
+	}
+	// Read under the lock, the table can hold no reaper that is not listed.
+	return processesBelow(proc.ReadTable(), os.Getpid(), alive...)
+}
+
+// belowReapers is the parent of a run that shares the node. Its fields are the loop's.
+type belowReapers struct {
+	run *run
+
+	spawning  bool
+	tenants   map[*tenant]bool // whose reapers have processes
+	hasStrays bool             // one of its reapers was killed
+	used      wire.Resources
+}
+
+func (b *belowReapers) spawn() {
+	r := b.run
+	b.spawning, b.tenants = true, map[*tenant]bool{}
+	go func() {
+		failure := r.awaitDaemons()
+		editor := environ.NewEditor(r.env)
+		for local := 0; local < len(r.plan.Locales) && failure == nil && r.wanted.Err() == nil; local++ {
+			failure = r.failureOf(local, b.spawnOne(local, editor))
+		}
+		close(r.spawnOver)
+		r.calls <- func() {
+			b.spawning = false
+			r.feed(lifecycle.Spawned{Run: r.number, Failure: failure})
+			b.reportIfEmpty()
+		}
+	}()
+}
+
+func (b *belowReapers) spawnOne(local int, editor *environ.Editor) *exit.Error {
+	r := b.run
+	parent, failure := r.reapers.of(&r.plan.Locales[local])
+	if failure != nil {
+		return failure
+	}
+	return r.spawnOne(local, editor, func(local int, request *wire.Fork, files childFiles) error {
+		t := &tenant{parent: b, reaper: parent, local: local, env: request.Env, asked: time.Now(), forked: make(chan error, 1)}
+		if err := parent.Fork(request, files.open(), t); err != nil {
+			return err
+		}
+		return <-t.forked
+	})
+}
+
+func (b *belowReapers) reportIfEmpty() {
+	if !b.spawning && len(b.tenants) == 0 && !b.hasStrays {
+		b.run.feed(lifecycle.Emptied{Run: b.run.number, Used: b.used})
+	}
+}
+
+func (b *belowReapers) reap() {
+	if b.hasStrays {
+		proc.Reap(func(int, syscall.WaitStatus) {})
+		b.hasStrays = len(b.run.reapers.strays()) > 0
+		b.reportIfEmpty()
+	}
+}
+
+func (b *belowReapers) below(table proc.Table) (all []lifecycle.Process) {
+	for t := range b.tenants {
+		all = append(all, processesBelow(table, t.reaper.PID)...)
+	}
+	if b.hasStrays {
+		all = append(all, b.run.reapers.strays()...)
+	}
+	return all
+}
+
+func (b *belowReapers) reaperPIDs() map[int]int {
+	pids := map[int]int{}
+	for t := range b.tenants {
+		pids[t.local] = t.reaper.PID
+	}
+	return pids
+}
+
+func (*belowReapers) close() {}
+
+// tenant is a locale below a reaper. It passes the reaper's news to the loop.
+type tenant struct {
+	parent *belowReapers
+	reaper *partitionReaper
+	local  int
+	env    environ.List
+	asked  time.Time
+	forked chan error
+	pid    int // 0 until it has started
+}
+
+func (t *tenant) Forked(pid int, err error) {
+	if r := t.parent.run; err == nil {
+		if t.pid = pid; r.plan.ReportBound {
+			r.reportBound(t.local, pid, t.reaper.PID, t.reaper.memoryPolicy)
+		}
+		r.started(t.local, pid, t.asked, t.env)
+		r.calls <- func() { t.parent.tenants[t] = true }
+	}
+	t.forked <- err
+}
+
+func (t *tenant) Reaped(status syscall.WaitStatus) {
+	t.parent.run.calls <- func() { t.parent.run.ended(t.pid, status) }
+}
+
+func (t *tenant) Emptied(used wire.Resources) {
+	t.parent.run.calls <- func() {
+		delete(t.parent.tenants, t)
+		t.parent.used.Add(used)
+		t.parent.reportIfEmpty()
+	}
+}
+
+// Killed counts the locale as killed too, which the kernel sees to.
+func (t *tenant) Killed() {
+	b := t.parent
+	b.run.calls <- func() {
+		delete(b.tenants, t)
+		b.run.observer.Killing()
+		b.run.ended(t.pid, syscall.WaitStatus(syscall.SIGKILL))
+		b.hasStrays = true
+		b.reap()
+	}
+	if t.pid == 0 {
+		t.forked <- reaper.ErrKilled
+	}
+}

@@ -1,0 +1,120 @@
+package reaper
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// agentFD is the socket to the agent.
+const agentFD = 0
+
+// Main runs a reaper until its agent hangs up.
+func Main() error {
+	if err := proc.AdoptOrphans(); err != nil {
+		return err
+	}
+	// Slurm signals every process of a step, and a reaper's death would kill its locale.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	socket := new(agentSocket)
+	for conn := wire.NewConn(socket, nil); ; {
+		_, m, err := conn.Receive()
+		request, isFork := m.(*wire.Fork)
+		if err != nil || !isFork {
+			return nil
+		}
+		pid, err := fork(request, socket.takeFiles())
+		errno, _ := errors.AsType[syscall.Errno](err)
+		if tell(&wire.Forked{PID: pid, Errno: int(errno)}); err == nil {
+			reapAll(pid)
+		}
+	}
+}
+
+func fork(request *wire.Fork, files []uintptr) (pid int, err error) {
+	defer func() {
+		for _, fd := range files {
+			_ = unix.Close(int(fd))
+		}
+	}()
+	const standardStreams = 3
+	if len(files) < standardStreams { // the kernel drops those that do not fit
+		return 0, syscall.EMFILE
+	}
+	return syscall.ForkExec(request.Path, request.Args, &syscall.ProcAttr{
+		Dir: request.Dir, Env: request.Env, Files: files,
+		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	})
+}
+
+// reapAll returns when no child is left. Usually the locale is the only one, and
+// the agent then wakes only once for both pieces of news.
+func reapAll(locale int) {
+	var used wire.Resources
+	var untold []wire.Message
+	for {
+		options := 0
+		if untold != nil {
+			options = syscall.WNOHANG
+		}
+		var status syscall.WaitStatus
+		var usage syscall.Rusage
+		pid, err := syscall.Wait4(-1, &status, options, &usage)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			tell(append(untold, &wire.Emptied{Used: used})...)
+			return
+		case pid == 0:
+			tell(untold...)
+			untold = nil
+		default:
+			used.Add(wire.Resources{CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), PeakRSS: int64(usage.Maxrss) << 10}) //nolint:unconvert // it is an int32 on 32-bit systems
+			if pid == locale {
+				locale, untold = 0, []wire.Message{&wire.Reaped{Status: status}}
+			}
+		}
+	}
+}
+
+// tell ignores a failure, since the agent's death kills this process.
+func tell(messages ...wire.Message) {
+	_ = unix.Sendto(agentFD, wire.Encode(wire.NoRun, messages...), unix.MSG_NOSIGNAL, nil)
+}
+
+// agentSocket reads the agent's bytes, and keeps the descriptors that come with them.
+type agentSocket struct {
+	control [128]byte
+	files   []uintptr
+}
+
+func (s *agentSocket) Read(into []byte) (int, error) {
+	n, controlSize, _, _, err := unix.Recvmsg(agentFD, into, s.control[:], unix.MSG_CMSG_CLOEXEC)
+	switch {
+	case errors.Is(err, unix.EINTR):
+		return 0, nil
+	case n <= 0:
+		return 0, io.EOF
+	}
+	messages, _ := unix.ParseSocketControlMessage(s.control[:controlSize])
+	for _, message := range messages {
+		received, _ := unix.ParseUnixRights(&message)
+		for _, fd := range received {
+			s.files = append(s.files, uintptr(fd))
+		}
+	}
+	return n, nil
+}
+
+func (s *agentSocket) takeFiles() (files []uintptr) {
+	files, s.files = s.files, nil
+	return files
+}

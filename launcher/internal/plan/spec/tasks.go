@@ -1,0 +1,136 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/plan/tasklist"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+	"github.com/golaunch/golaunch/partition"
+)
+
+// Farm is what the user asked of a list of tasks.
+type Farm struct {
+	List        string // a file, or - for stdin
+	Command     tasklist.Command
+	TaskLocales int // at least 1
+	TimeLimit   time.Duration
+	Log         string
+	Resume      bool
+	MaxFailures int
+}
+
+// Partition is one of the plan's partitions.
+type Partition struct {
+	Node   int
+	Index  int // among its node's, where neighbours are close together
+	Domain int // the same for those of a node that share memory most closely
+}
+
+// Partitions lists the plan's, in the order of a job's locales.
+func (s *Spec) Partitions() []Partition {
+	all := make([]Partition, s.Plan.Locales)
+	for node := range s.Plan.Nodes {
+		plan := &s.Plan.Nodes[node]
+		for index, id := range plan.IDs {
+			if all[id] = (Partition{Node: node, Index: index}); len(plan.Partitions[index].NUMA) > 0 {
+				all[id].Domain = plan.Partitions[index].NUMA[0]
+			}
+		}
+	}
+	return all
+}
+
+// TaskSpec is one try of a task: a job of its own, on some of the farm's partitions.
+type TaskSpec struct {
+	// Nodes holds the farm's number for each of the task's nodes.
+	Nodes []int
+
+	job        Spec
+	farm       *Spec
+	command    []string
+	partitions []Partition // by locale
+}
+
+// Task returns the spec of a try, given its partitions in order of node.
+func (s *Spec) Task(task *tasklist.Task, attempt int, partitions []Partition) *TaskSpec {
+	t := s.narrow(task.ID, partitions)
+	t.command, t.job.variables.Attempt = s.Settings.Farm.Command.For(*task), attempt
+	t.job.jobMap = wire.JobMap{Name: newRunName(), Hosts: t.job.Hosts, Rounds: wire.Rounds(t.job.NodeOf), Programs: []int{len(partitions)}}
+	t.job.packedMap = t.job.jobMap.Pack()
+	return t
+}
+
+// narrow makes the plan and the variables of a task.
+func (s *Spec) narrow(id int, partitions []Partition) *TaskSpec {
+	t := &TaskSpec{farm: s, partitions: partitions}
+	job := &t.job
+	job.Settings, job.isTask = s.Settings, true
+	job.Plan, job.NodeOf = &partition.Plan{Locales: len(partitions), Request: s.Plan.Request}, make([]int, len(partitions))
+	for locale, p := range partitions {
+		whole := &s.Plan.Nodes[p.Node]
+		if locale == 0 || p.Node != partitions[locale-1].Node {
+			t.Nodes, job.Hosts = append(t.Nodes, p.Node), append(job.Hosts, s.Hosts[p.Node])
+			job.Plan.Nodes = append(job.Plan.Nodes, partition.NodePlan{Topology: whole.Topology, FirstID: locale})
+			if s.answers != nil {
+				job.answers = append(job.answers, s.answers[p.Node])
+			}
+		}
+		job.NodeOf[locale] = len(t.Nodes) - 1
+		node := &job.Plan.Nodes[job.NodeOf[locale]]
+		node.IDs, node.Partitions = append(node.IDs, locale), append(node.Partitions, whole.Partitions[p.Index])
+	}
+	masterHost, masterPort := job.Hosts[0], 0
+	if first := partitions[0]; s.answers != nil && first.Index < len(job.answers[0].TaskPorts) {
+		masterHost, masterPort = job.answers[0].Host, job.answers[0].TaskPorts[first.Index]
+	}
+	job.variables = s.variables.ForTask(id, job.Plan, job.Hosts, masterHost, masterPort)
+	return t
+}
+
+// Start returns what one of the task's nodes is told. The caller adds what concerns
+// the connection.
+func (t *TaskSpec) Start(node int) *wire.Start {
+	m := t.job.Start(node)
+	m.Task = t.command
+	for i := range m.Locales {
+		locale := &m.Locales[i]
+		p := t.partitions[locale.ID]
+		if locale.Partition = p.Index; t.farm.mpsDevices != nil {
+			locale.MPSDevices = t.farm.mpsDevices[p.Node][p.Index]
+		}
+	}
+	return m
+}
+
+// checkFarm refuses a farm that could not run its usual task.
+func (s *Spec) checkFarm() error {
+	farm := s.Settings.Farm
+	if farm == nil {
+		return nil
+	}
+	if farm.TaskLocales > s.Plan.Locales {
+		return fmt.Errorf("--task-locales is %d, but the nodes are cut into %d partitions; lower it, or cut more with -nl", farm.TaskLocales, s.Plan.Locales)
+	}
+	for node, answer := range s.answers {
+		if have := len(s.Plan.Nodes[node].IDs); len(answer.TaskPorts) > 0 && len(answer.TaskPorts) < have {
+			return fmt.Errorf("host %s has ports for %d tasks at once, not %d; give the number of partitions with -nl", s.Hosts[node], len(answer.TaskPorts), have)
+		}
+	}
+	return nil
+}
+
+// variableWarnings judges a farm by its first task, since no task sees the whole plan.
+func (s *Spec) variableWarnings() []string {
+	variables := &s.variables
+	if farm := s.Settings.Farm; farm != nil && variables.NeedsPort() {
+		partitions := s.Partitions()
+		slices.SortStableFunc(partitions, func(a, b Partition) int { return a.Node - b.Node })
+		variables = &s.narrow(0, partitions[:min(farm.TaskLocales, len(partitions))]).job.variables
+		if farm.TaskLocales == 1 && variables.JAX { // it has no peer to share a GPU with
+			return variables.DeviceWarnings()
+		}
+	}
+	return slices.Concat(variables.Warnings(), variables.DeviceWarnings())
+}
