@@ -78,7 +78,22 @@ type Job struct {
 	// NoPMI offers no PMI or PMIx, so that each copy of an MPI program runs alone.
 	NoPMI bool
 
-	// Label puts the locale's ID before each line.
+	// Tasks, unless empty, makes the job a farm. It names a file with one task on each
+	// line, or is "-" for Stdin. A line is a command for /bin/sh or, if Args is set,
+	// replaces each {} in them or else follows them.
+	Tasks string
+	// TaskLocales is how many partitions each task takes. Zero means one.
+	TaskLocales int
+	// TaskTimeLimit, unless zero, ends a task that long after its first try began.
+	TaskTimeLimit time.Duration
+	// TaskLog gets a line of JSON as each try of a task ends.
+	TaskLog string
+	// Resume skips the tasks that TaskLog shows as succeeded.
+	Resume bool
+	// MaxFailures, unless zero, starts no more tasks after so many have failed.
+	MaxFailures int
+
+	// Label puts the locale's ID, or in a farm the task's, before each line.
 	Label bool
 	// OutputDir gets two files for each locale, in place of stdout and stderr.
 	OutputDir string

@@ -107,7 +107,7 @@ func (j *Job) start(ctx context.Context, config driver.Config, stdout, stderr io
 	}
 	config.Reach = j.reach(why, config.Log)
 	config.Output = output.Options{Stdout: stdout, Stderr: stderr, Label: j.Label, Dir: j.OutputDir, TraceFile: j.TraceFile}
-	config.KeepGoing, config.TimeLimit, config.HangTimeout = j.KeepGoing, j.TimeLimit, j.HangTimeout
+	config.Quiet, config.KeepGoing, config.TimeLimit, config.HangTimeout = j.Quiet, j.KeepGoing, j.TimeLimit, j.HangTimeout
 	d, err := driver.Start(config)
 	if err != nil {
 		config.Nodes.Close()

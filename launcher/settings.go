@@ -15,6 +15,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/plan/localeenv"
 	"github.com/golaunch/golaunch/launcher/internal/plan/site"
 	"github.com/golaunch/golaunch/launcher/internal/plan/spec"
+	"github.com/golaunch/golaunch/launcher/internal/plan/tasklist"
 	"github.com/golaunch/golaunch/partition"
 )
 
@@ -30,6 +31,9 @@ func (j *Job) environment() environ.List { return environ.List(os.Environ()).Wit
 func (j *Job) nodeTimeout() time.Duration { return cmp.Or(j.NodeTimeout, DefaultNodeTimeout) }
 
 func (j *Job) programs() []spec.Program {
+	if j.Tasks != "" {
+		return []spec.Program{{Args: tasklist.Command(j.Args).Common(), Dir: j.Dir}}
+	}
 	if len(j.Programs) == 0 {
 		return []spec.Program{{Args: j.Args, Dir: j.Dir}}
 	}
@@ -62,7 +66,7 @@ func (j *Job) request() (request partition.Request, err error) {
 func (j *Job) siteOptions() (site.Options, error) {
 	request, err := j.request()
 	return site.Options{
-		Method: site.Method(j.Method), Env: j.environment(), Request: request, NeedsGPUMemory: j.usesMPS(), Topology: j.Topology,
+		Method: site.Method(j.Method), Env: j.environment(), Request: request, NeedsGPUMemory: j.usesMPS(), Topology: j.Topology, ForTasks: j.Tasks != "",
 		Hosts: j.Hosts, Hostfile: j.Hostfile, RemoteShell: j.RemoteShell, Allocation: j.Allocation, SlurmOptions: j.SlurmOptions,
 	}, err
 }
@@ -90,7 +94,7 @@ func (j *Job) resolve(why purpose, log *joblog.Log) (*spec.Settings, *spec.Nodes
 	if len(j.DefaultFlags) > 0 {
 		log.Info("from GOLAUNCH_FLAGS: " + strings.Join(j.DefaultFlags, " "))
 	}
-	if err := j.checkGPUSharing(why, log); err != nil {
+	if err := cmp.Or(j.checkFarm(why), j.checkGPUSharing(why, log)); err != nil {
 		return nil, nil, err
 	}
 	options.DryRun, options.IgnoreClaims = why == forDryRun, why == forWrap
@@ -123,6 +127,7 @@ func (j *Job) settings(where *spec.Nodes) (*spec.Settings, error) {
 	settings := &spec.Settings{
 		Monitoring: monitored,
 		Programs:   j.programs(),
+		Farm:       j.farm(),
 		Variables: localeenv.Options{
 			Inherited: j.environment(), Given: j.Env, BindNIC: j.BindNIC, GPUIDs: j.GPUIDs,
 			Torch: j.Torch, JAX: j.JAX, NoPMI: j.NoPMI, Trace: j.TraceFile != "", GPUQueues: j.GPUQueues, GPUSharing: j.gpuSharing(), MaxRestarts: j.MaxRestarts,

@@ -86,6 +86,8 @@ func appliesTo(o *option, flags []given) bool {
 	switch {
 	case has("wrap"):
 		return o.scope == anywhere
+	case needsTasks(o):
+		return has("tasks")
 	case o.forNewJob:
 		return asksForNodes
 	case o.name == "system-launcher-flags":

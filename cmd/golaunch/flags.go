@@ -75,6 +75,7 @@ func newCommand() *command {
 			{name: "wrap", usage: "bind one rank of srun, mpirun or torchrun", set: enable(&c.wrap), scope: anywhere, common: true},
 		}},
 		c.programFlags(),
+		c.taskFlags(),
 		c.gpuFlags(),
 		c.outputFlags(),
 		c.endingFlags(),

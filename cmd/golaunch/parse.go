@@ -103,7 +103,7 @@ func (c *command) normalise(args []string) ([]string, error) {
 }
 
 func (c *command) checkTogether() error {
-	if c.batchScript && len(c.job.Args) == 0 {
+	if c.batchScript && len(c.job.Args) == 0 && c.job.Tasks == "" {
 		return errors.New("--generate-sbatch-script needs the program that the script will run")
 	}
 	for _, flag := range c.given {
