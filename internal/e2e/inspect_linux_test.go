@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -156,8 +154,7 @@ func TestStacksComeFromEitherToolOrSayWhyNot(t *testing.T) {
 		"eu-stack": tree, "gdb": tree, "true": "No stack of locales 0-5: no tool for stacks .* install eu-stack",
 	} {
 		j := onLoopback.newJob(t)
-		check(t, os.Symlink(must(exec.LookPath(tool))(t), filepath.Join(j.dir, tool)))
-		j.launch("-q", "-nl", "6", "--env", "PATH="+j.dir, program).start()
+		j.launch("-q", "-nl", "6", j.withOnlyTool(tool), program).start()
 		j.until("all ranks have started", func() bool { return strings.Count(j.stdout.String(), "starts") == 6 })
 		expectMatch(t, j.beside("--inspect", j.listedPID(), "--stacks").succeed(), "^"+want)
 		j.signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM")

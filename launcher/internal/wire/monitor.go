@@ -142,8 +142,22 @@ type Stacks struct {
 type Stack struct {
 	Run     Run
 	Locale  int
-	Frames  []string
+	Frames  []Frame
 	Problem string
+}
+
+// Frame is a function that has been called and has not returned.
+type Frame struct {
+	Function   string
+	CalledFrom CallSite
+}
+
+// CallSite is where a function was called, as far as that is known.
+type CallSite struct {
+	Source string // as in solver.c:12
+	// Addresses are like solver+0x11a9. There are several, from the outermost in,
+	// if the call came through functions that have no name.
+	Addresses []string
 }
 
 func (m *Stacks) fields(c *codec) kind {
@@ -151,7 +165,11 @@ func (m *Stacks) fields(c *codec) kind {
 	list(c, &m.Locales, func(c *codec, s *Stack) {
 		number(c, &s.Run)
 		number(c, &s.Locale)
-		list(c, &s.Frames, text)
+		list(c, &s.Frames, func(c *codec, f *Frame) {
+			text(c, &f.Function)
+			text(c, &f.CalledFrom.Source)
+			list(c, &f.CalledFrom.Addresses, text)
+		})
 		text(c, &s.Problem)
 	})
 	return kindStacks

@@ -41,9 +41,17 @@ type Locale struct {
 	RSS        int64  `json:"rss_bytes"`
 	WaitingIn  string `json:"waiting_in"`
 	// OutputAge is the seconds since its last output, or nil if there was none.
-	OutputAge    *float64 `json:"output_age_seconds"`
-	Stack        []string `json:"stack,omitempty"`
-	StackProblem string   `json:"stack_problem,omitempty"`
+	OutputAge *float64 `json:"output_age_seconds"`
+	Stack     []string `json:"stack,omitempty"`
+	// CalledFrom says where each function of Stack was called.
+	CalledFrom   []CallSite `json:"stack_called_from,omitempty"`
+	StackProblem string     `json:"stack_problem,omitempty"`
+}
+
+// CallSite is a [wire.CallSite].
+type CallSite struct {
+	Source    string   `json:"source,omitempty"`
+	Addresses []string `json:"addresses,omitempty"`
 }
 
 // AddStates takes the answer of the node that has the given locales. If stacks
@@ -68,7 +76,10 @@ func (r *Report) AddStates(ids []int, states []wire.State, stacksFollow bool) {
 func (r *Report) AddStacks(stacks []wire.Stack) {
 	for _, s := range stacks {
 		if s.Locale >= 0 && s.Locale < len(r.Locales) {
-			r.Locales[s.Locale].Stack, r.Locales[s.Locale].StackProblem = s.Frames, s.Problem
+			l := &r.Locales[s.Locale]
+			l.Stack = display.Map(s.Frames, func(f wire.Frame) string { return f.Function })
+			l.CalledFrom = display.Map(s.Frames, func(f wire.Frame) CallSite { return CallSite(f.CalledFrom) })
+			l.StackProblem = s.Problem
 		}
 	}
 }

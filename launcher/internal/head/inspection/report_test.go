@@ -72,3 +72,27 @@ func TestAnyThousandLocalesFitAScreen(t *testing.T) {
 		}
 	}
 }
+
+func TestCallSitesAreNamedWhereTheyTellBranchesApart(t *testing.T) {
+	var locales []Locale
+	for id, site := range []CallSite{
+		{"a.c:12", []string{"a+0x10"}},
+		{"a.c:12", []string{"a+0x10"}},
+		{"a.c:30", []string{"a+0x20"}},
+		{"a.h:5", []string{"a+0x30"}}, // one line, inlined twice
+		{"a.h:5", []string{"a+0x40"}},
+		{"", []string{"a+0x50", "a+0x60", "a+0x70"}},
+	} {
+		locales = append(locales, Locale{ID: id, Stack: []string{"main", "sync", "pause"}, CalledFrom: []CallSite{{}, site, {Source: "b.c:1"}}})
+	}
+	const want = `locales 0-5: main
+  locale 2: sync (from a.c:30) > pause
+  locale 3: sync (from a.h:5, a+0x30) > pause
+  locale 4: sync (from a.h:5, a+0x40) > pause
+  locale 5: sync (from a+0x50) > pause
+  locales 0-1: sync (from a.c:12) > pause
+`
+	if got := text(locales); !strings.HasPrefix(got, want) {
+		t.Errorf("got\n%s", got)
+	}
+}

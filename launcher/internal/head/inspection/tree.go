@@ -62,22 +62,23 @@ func endAtMPI(stack []string) []string {
 // writeBranches writes, in about the given number of lines, how locales go on
 // whose stacks agree above depth.
 func writeBranches(to io.Writer, locales []Locale, depth int, indent string, lines int) {
-	branches := display.Group(locales, func(l Locale) string { return frameAt(l, depth) })
+	branches := display.Group(locales, func(l Locale) call { return callAt(l, depth) })
 	shown := min(len(branches), maxForks, max(lines-1, 2))
 	for i, branch := range branches {
 		if i < shown-1 || i == len(branches)-1 {
-			writeBranch(to, branch, depth, indent, lines/shown)
+			writeBranch(to, branch, siteNote(branches, i, depth), depth, indent, lines/shown)
 		} else if i == shown-1 {
 			omitted := branches[i : len(branches)-1]
-			fmt.Fprintf(to, "%s%s: in %d other functions\n", indent, nameOf(slices.Concat(omitted...)), len(omitted))
+			fmt.Fprintf(to, "%s%s: in %d other places\n", indent, nameOf(slices.Concat(omitted...)), len(omitted))
 		}
 	}
 }
 
-func writeBranch(to io.Writer, branch []Locale, depth int, indent string, lines int) {
+// writeBranch puts the note after the branch's first function.
+func writeBranch(to io.Writer, branch []Locale, note string, depth int, indent string, lines int) {
 	first, end := branch[0], depth
 	forks := func() bool {
-		return slices.ContainsFunc(branch, func(l Locale) bool { return frameAt(l, end) != frameAt(first, end) })
+		return slices.ContainsFunc(branch, func(l Locale) bool { return callAt(l, end) != callAt(first, end) })
 	}
 	for end < len(first.Stack) && !forks() {
 		end++
@@ -89,6 +90,7 @@ func writeBranch(to io.Writer, branch []Locale, depth int, indent string, lines 
 	case len(chain) > maxChain:
 		chain = slices.Replace(chain, maxChain/2, len(chain)-maxChain/2, "...")
 	}
+	chain[0] += note
 	const linesForAFork = 3
 	if forks() && lines < linesForAFork {
 		chain = append(chain, "...")
@@ -97,13 +99,6 @@ func writeBranch(to io.Writer, branch []Locale, depth int, indent string, lines 
 	if forks() && lines >= linesForAFork {
 		writeBranches(to, branch, end, indent+"  ", lines-1)
 	}
-}
-
-func frameAt(l Locale, depth int) string {
-	if depth < len(l.Stack) {
-		return l.Stack[depth]
-	}
-	return ""
 }
 
 func writeChain(to io.Writer, line, continuation string, chain []string) {

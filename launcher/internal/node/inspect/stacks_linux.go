@@ -28,22 +28,22 @@ const pySpy = "py-spy"
 // stackTool is a program that prints another's stack.
 type stackTool struct {
 	argv  []string // before the PID
-	parse func(output string) []string
+	parse func(output string, code codeMap) []wire.Frame
 }
 
 // toolsFor lists the tools for a process, best first.
 func toolsFor(pid int) []stackTool {
 	// Without the system's debugging files gdb is many times faster. (--readnever would stop it unwinding.)
 	gdb := func(command string) []string {
-		return []string{"gdb", "-batch", "-nx", "-iex", "set auto-load off", "-iex", "set debug-file-directory", "-iex", "set print frame-arguments none", "-ex", command, "-p"}
+		return []string{"gdb", "-batch", "-nx", "-iex", "set auto-load off", "-iex", "set debug-file-directory", "-iex", "set width 0", "-iex", "set print frame-arguments none", "-ex", command, "-p"}
 	}
-	native := []stackTool{{[]string{"eu-stack", "-1", "-n", "2048", "-p"}, parseNumberedFrames}, {gdb("backtrace 2048"), parseNumberedFrames}}
+	native := []stackTool{{[]string{"eu-stack", "-s", "-1", "-n", "2048", "-p"}, parseNumberedFrames}, {gdb("backtrace 2048"), parseNumberedFrames}}
 	program := procfs.Path(pid, "exe")
 	if target, _ := os.Readlink(program); strings.HasPrefix(filepath.Base(target), "python") {
 		return slices.Insert(native, 0, stackTool{[]string{pySpy, "dump", "--json", "--pid"}, parsePySpy})
 	}
 	if isGoProgram(program) {
-		return []stackTool{{[]string{"eu-stack", "-p"}, parseGoThreads}, {gdb("thread apply all backtrace 256"), parseGoThreads}}
+		return []stackTool{{[]string{"eu-stack", "-s", "-p"}, parseGoThreads}, {gdb("thread apply all backtrace 256"), parseGoThreads}}
 	}
 	return native
 }
@@ -92,7 +92,7 @@ func TakeStacks(ctx context.Context, sightings []Sighting, env environ.List) []w
 
 // takeStack returns both frames and an error if the frames are a Python
 // interpreter's, and not its program's.
-func takeStack(ctx context.Context, pid int, env environ.List) ([]string, error) {
+func takeStack(ctx context.Context, pid int, env environ.List) ([]wire.Frame, error) {
 	if tracer := procfs.StatusNumber(pid, "TracerPid"); tracer != 0 {
 		return nil, fmt.Errorf("%s is tracing it already", procfs.ReadStat(int(tracer)).Name)
 	}
@@ -117,15 +117,15 @@ func takeStack(ctx context.Context, pid int, env environ.List) ([]string, error)
 		} else if err != nil {
 			return nil, fmt.Errorf("cannot run %s: %w", name, err)
 		}
-		if frames := tool.parse(output); len(frames) > 0 {
+		if frames := tool.parse(output, parseCodeMap(procfs.Read(pid, "maps"))); len(frames) > 0 {
 			return frames, pythonProblem
 		}
-		if lower := strings.ToLower(output); strings.Contains(lower, "not permitted") || strings.Contains(lower, "permission denied") {
-			return nil, fmt.Errorf("the kernel does not let %s attach (ptrace); see sysctl kernel.yama.ptrace_scope, or a container's SYS_PTRACE", name)
+		if stateName(procfs.ReadStat(pid).State) == wire.StateExited {
+			return nil, fmt.Errorf("it ended before %s had read its stack", name)
 		}
-		lastLine := strings.TrimSpace(output)
-		lastLine = lastLine[strings.LastIndexByte(lastLine, '\n')+1:]
-		problem = fmt.Errorf("%s found no function: %.120s", name, strings.ReplaceAll(lastLine, strconv.Itoa(pid), "PID"))
+		if problem = explainFailure(name, output, pid); errors.Is(problem, errRefused) {
+			return nil, problem
+		}
 		if name == pySpy {
 			pythonProblem = problem
 		}

@@ -19,7 +19,7 @@ func TestAToolThatHangsIsEndedAndItsTargetResumed(t *testing.T) {
 	}
 	defer func() { _, _ = target.Process.Kill(), target.Wait() }()
 	dir := t.TempDir()
-	if err := os.WriteFile(dir+"/eu-stack", []byte("#!/bin/sh\nkill -STOP $5; sleep 100\n"), 0o755); err != nil {
+	if err := os.WriteFile(dir+"/eu-stack", []byte("#!/bin/sh\nkill -STOP $6; sleep 100\n"), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	env := environ.List{"PATH=" + dir + ":" + os.Getenv("PATH")}
