@@ -95,6 +95,12 @@ func (j *Job) start(ctx context.Context, config driver.Config, stdout, stderr io
 	if err := j.checkRunnable(); err != nil {
 		return nil, err
 	}
+	if config.OwnsProcess {
+		proc.SpareThreads()
+	}
+	if err := proc.CheckRoom(0); err != nil {
+		return nil, err
+	}
 	if _, isFile := config.Stdin.(*os.File); j.Interactive != nil && !isFile {
 		return nil, errors.New("an interactive locale needs a Stdin that is an *os.File; use a terminal or os.Pipe")
 	}

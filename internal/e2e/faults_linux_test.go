@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -129,11 +128,7 @@ var faults = map[string]func(j *job){
 	"the time limit in a flood": func(j *job) { j.shell(flood, "--time-limit", "500ms").stall(); j.expect(124, "time limit", outputCut) },
 	"out of descriptors":        func(j *job) { limited(j, "prlimit --nofile=60").expect(125, "too many open files", "ulimit") },
 	"out of processes": func(j *job) {
-		if os.Getuid() != 0 {
-			testenv.Missing(j.t, "root, to become a user who has no other processes")
-		}
-		user := 40000 + os.Getpid()%1000*10 + int(users.Add(1))
-		limited(j, fmt.Sprintf("setpriv --reuid=%d --regid=%[1]d --clear-groups prlimit --nproc=100", user)).expect(125, "too many processes", "ulimit")
+		limited(j, asNewUser(j.t)+" prlimit --nproc=100").expect(125, "too many processes", "ulimit")
 	},
 	"a locale leaves a barrier": func(j *job) {
 		j.shell(`[ $ID = 3 ] && exit; echo cmd=barrier_in >&3; read reply <&3`).expect(1, "locale 3", "barrier")
@@ -143,10 +138,7 @@ var faults = map[string]func(j *job){
 	},
 }
 
-var (
-	users     atomic.Int32
-	usr1Lines = []string{"0 user defined signal 1", "1 user defined signal 1", "2 user defined signal 1", "3 user defined signal 1"}
-)
+var usr1Lines = []string{"0 user defined signal 1", "1 user defined signal 1", "2 user defined signal 1", "3 user defined signal 1"}
 
 // flooding starts a job whose output has backed up.
 func flooding(j *job) *job {

@@ -23,3 +23,8 @@ func StopSelf(func() bool)                         {}
 func LimitsLine(int) string                        { return "\n" }
 func MemoryPolicy() string                         { return "unknown" }
 func WidenPipe(int, int)                           {}
+
+// CheckRoom knows of no limit here.
+func CheckRoom(int) error { return nil }
+
+func isCrowded() bool { return false }

@@ -4,10 +4,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
-	"strings"
 	"sync"
-
-	"golang.org/x/sys/unix"
 )
 
 // AgentEnv is what an agent's Go runtime is told: a scheduler slot for each
@@ -24,17 +21,36 @@ func AgentEnv() []string {
 // Spawners is how many threads fork locales.
 func Spawners() int { return min(runtime.NumCPU(), 8) }
 
+// maxSlots is how many of the Go scheduler's slots get a thread in reserve.
+const maxSlots = 8
+
+// reservedThreads is one for each slot, and some to spawn or block in system calls.
+func reservedThreads() int { return min(runtime.NumCPU()+1, maxSlots) + max(Spawners(), 4) }
+
+// OwnThreads is about how many threads a launcher, a keeper or an agent comes to have.
+func OwnThreads() int {
+	const ofTheRuntime = 7
+	return reservedThreads() + ofTheRuntime
+}
+
+// SpareThreads makes this process get by with [OwnThreads], where a limit is near.
+// Otherwise Go starts a thread for every CPU of a large machine.
+func SpareThreads() {
+	if slots := min(runtime.NumCPU()+1, maxSlots); runtime.GOMAXPROCS(0) > slots && isCrowded() {
+		runtime.GOMAXPROCS(slots)
+	}
+}
+
 // ReserveThreads leaves the Go runtime some idle threads before locales start.
 // The runtime dies if it cannot create one, which is just what happens once
 // the locales have used up the limit on processes. A job that is far below the
 // limit skips the cost.
 func ReserveThreads(locales int) {
-	const largeJob, roomyLimit = 512, 4096
-	if locales < largeJob && processLimit() >= roomyLimit {
+	const largeJob = 512
+	if locales < largeJob && !isCrowded() {
 		return
 	}
-	// One for each scheduler slot, and some to spawn or block in system calls.
-	threads := min(runtime.GOMAXPROCS(0), 8) + max(Spawners(), 4)
+	threads := reservedThreads()
 	var locked, released sync.WaitGroup
 	locked.Add(threads)
 	for range threads {
@@ -46,15 +62,4 @@ func ReserveThreads(locales int) {
 		})
 	}
 	released.Wait()
-}
-
-// processLimit is the user's limit or, if lower, the container's.
-func processLimit() uint64 {
-	var limit unix.Rlimit
-	_ = unix.Getrlimit(unix.RLIMIT_NPROC, &limit)
-	text, _ := os.ReadFile("/sys/fs/cgroup/pids.max")
-	if container, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
-		return min(limit.Cur, container)
-	}
-	return limit.Cur
 }

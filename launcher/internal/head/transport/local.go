@@ -35,6 +35,13 @@ func (*Local) Commands() []string { return nil }
 
 // Start forks the agent.
 func (l *Local) Start(arrive func(Arrival)) error {
+	processes := 1
+	if l.Embedded {
+		processes++ // its keeper
+	}
+	if err := proc.CheckRoom(processes * proc.OwnThreads()); err != nil {
+		return err
+	}
 	if err := l.fork(); err != nil {
 		return fmt.Errorf("cannot start the agent: %w", err)
 	}

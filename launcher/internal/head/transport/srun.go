@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/kballard/go-shellquote"
 
+	"github.com/golaunch/golaunch/launcher/internal/base/proc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/launcher/internal/wire/jobtls"
 	"github.com/golaunch/golaunch/launcher/internal/wire/link"
@@ -54,6 +55,10 @@ func (s *Srun) Commands() []string { return []string{shellquote.Join(s.command("
 
 // Start opens the port and runs srun.
 func (s *Srun) Start(arrive func(Arrival)) (err error) {
+	const threadsOfSrun = 6
+	if err := proc.CheckRoom(threadsOfSrun); err != nil {
+		return err
+	}
 	key := jobtls.NewKey()
 	if s.listener, err = key.Listen(s.Nodes); err != nil {
 		return fmt.Errorf("cannot open a port for the agents: %w", err)

@@ -64,6 +64,10 @@ func (s *SSH) Commands() []string {
 
 // Start logs in to the hosts side by side.
 func (s *SSH) Start(arrive func(Arrival)) error {
+	// Each login is a process, and a thread that waits for it.
+	if err := proc.CheckRoom(2 * len(s.Hosts)); err != nil {
+		return err
+	}
 	slots := make(chan struct{}, maxHandshakes)
 	go func() {
 		for node := range s.Hosts {

@@ -30,6 +30,9 @@ func keep(args []string) error {
 			return err
 		}
 	}
+	if err := proc.CheckRoom(proc.OwnThreads()); err != nil {
+		return err
+	}
 	files, err := cleanup.New()
 	if err != nil {
 		return err

@@ -1,0 +1,49 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/golaunch/golaunch/internal/testenv"
+)
+
+var users atomic.Int32
+
+// asNewUser is the start of a command that runs as a user who has no other processes.
+func asNewUser(t testing.TB) string {
+	if testenv.Need(t, "setpriv", "prlimit"); os.Getuid() != 0 {
+		testenv.Missing(t, "root, to become a user who has no other processes")
+	}
+	return fmt.Sprintf("setpriv --reuid=%d --regid=%[1]d --clear-groups", 40000+os.Getpid()%1000*20+int(users.Add(1)))
+}
+
+func TestALowLimitOnProcessesIsNamed(t *testing.T) {
+	user := asNewUser(t)
+	launchUnder := func(limit int) *job {
+		return here.newJob(t).command(strings.Fields(user + " prlimit --nproc=" + strconv.Itoa(limit) + " golaunch -q -nl 2 true")...)
+	}
+	// Below these, Go's runtime may die before golaunch's first instruction.
+	for limit := 12; limit <= 24; limit++ {
+		launchUnder(limit).expect(125, "too many processes", fmt.Sprintf("(ulimit -u) is %d", limit))
+	}
+	launchUnder(100).expect(0)
+
+	others := here.newJob(t)
+	others.command("sh", "-c", "exec "+user+` sh -c 'for i in $(seq 85); do sleep 600 & done; : > $D/ready; wait'`).start().untilFiles("ready", 1)
+	launchUnder(100).expect(125, "too many processes", "(ulimit -u) is 100")
+}
+
+func TestALowLimitOnProcessesIsNamedOverSSH(t *testing.T) {
+	b := overSSH(newCluster(t), "n[1-2]")
+	t.Run("on a node", func(t *testing.T) {
+		limited(b.newJob(t), asNewUser(t)+" prlimit --nproc=24").expect(125, "too many processes", "(ulimit -u) is 24")
+	})
+	t.Run("at the launcher", func(t *testing.T) {
+		b.newJob(t).command(strings.Fields(asNewUser(t)+" prlimit --nproc=40 golaunch --hosts n[1-4],unknown[1-20] true")...).
+			expect(125, "too many processes", "(ulimit -u) is 40")
+	})
+}
