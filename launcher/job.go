@@ -55,6 +55,9 @@ type Job struct {
 	// Request is the shape of the job. Unset fields default to a Slurm job's tasks
 	// and CHPL_RT_LOCALES_PER_NODE.
 	Request partition.Request
+	// WaitForRoom waits until the part of a node that Request asks for is free, or
+	// enough of a Slurm job's nodes are, in place of sharing with the user's other jobs.
+	WaitForRoom bool
 	// Topology is a source for topology.Load that stands in for every node.
 	Topology string
 	// BindMemory confines each locale to the memory of its NUMA domains.

@@ -114,6 +114,9 @@ func (j *Job) start(ctx context.Context, config driver.Config, stdout, stderr io
 	config.Reach = j.reach(why, config.Log)
 	config.Output = output.Options{Stdout: stdout, Stderr: stderr, Label: j.Label, Dir: j.OutputDir, TraceFile: j.TraceFile}
 	config.Quiet, config.KeepGoing, config.TimeLimit, config.HangTimeout = j.Quiet, j.KeepGoing, j.TimeLimit, j.HangTimeout
+	if config.Nodes.IsQueued() {
+		return func() error { return runInTurn(ctx, config) }, nil
+	}
 	d, err := driver.Start(config)
 	if err != nil {
 		config.Nodes.Close()

@@ -98,6 +98,7 @@ func (j *Job) resolve(why purpose, log *joblog.Log) (*spec.Settings, *spec.Nodes
 		return nil, nil, err
 	}
 	options.DryRun, options.IgnoreClaims = why == forDryRun, why == forWrap
+	options.WaitForRoom, options.OnWait = j.WaitForRoom, func(message string) { log.Warn(message) }
 	nodes, err := spec.FindNodes(options, log)
 	if err != nil {
 		return nil, nil, err

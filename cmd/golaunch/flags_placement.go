@@ -16,6 +16,7 @@ func (c *command) placementFlags() group {
 		{name: "cores-per-locale", argument: "N", usage: "give each locale exactly N cores", set: countBetween(&request.CoresPerLocale, 1, topology.MaxCPUs), scope: anywhere, common: true},
 		{name: "gpus-per-locale", argument: "N", usage: "give each exactly N GPUs; 0 hides them all", set: optionalCount(&request.GPUsPerLocale), scope: anywhere, common: true},
 		{name: "oversubscribe", usage: "let every locale share its whole node", set: enable(&request.Oversubscribe), scope: anywhere, common: true},
+		{name: "wait", usage: "wait for free cores and GPUs, in place of sharing", set: enable(&j.WaitForRoom)},
 		oneOf("smt", "MODE", "a core's threads: whole (default), off or split", anywhere, func(mode string) { request.SMT = smt[mode] }, "whole", "off", "split"),
 		{name: "reserve-cores", argument: "N", usage: "leave N cores of each node to the system", set: countBetween(&request.ReserveCores, 0, topology.MaxCPUs), scope: anywhere},
 		oneOf("order", "ORDER", "number locales by node (block) or in turn (cyclic)", launchOnly, func(name string) { request.Order = order[name] }, "block", "cyclic"),

@@ -46,6 +46,16 @@ func Code(err error) int {
 // BySignal is the shell's code for an end by the signal.
 func BySignal(signal syscall.Signal) int { return 128 + int(signal) }
 
+// Interrupted is the cause of a job's end by a signal to the launcher.
+func Interrupted(signal syscall.Signal) *Error {
+	return Errorf(BySignal(signal), "received %s; ending the job", SignalName(signal))
+}
+
+// Cancelled is the cause of a job's end by its context, whose error it wraps.
+func Cancelled(err error) error {
+	return fmt.Errorf("%w: %w", Errorf(BySignal(syscall.SIGTERM), "the job was cancelled"), err)
+}
+
 // SignalName returns a name such as SIGTERM.
 func SignalName(signal syscall.Signal) string {
 	if name := unix.SignalName(signal); name != "" {

@@ -50,6 +50,8 @@ type Driver struct {
 	calls chan func()   // for the loop to run
 	over  chan struct{} // closed when calls is no longer read
 
+	claimAnswers chan claimAnswer
+
 	links    links
 	spec     *spec.Spec // nil until the job is planned
 	flushing bool       // so a plan would come too late
@@ -70,7 +72,7 @@ func Start(config Config) (d *Driver, err error) {
 	if d.transport, err = config.Reach(config.Nodes.Site); err != nil {
 		return nil, err
 	}
-	d.traits = d.transport.Traits()
+	d.traits, d.claimAnswers = d.transport.Traits(), make(chan claimAnswer)
 	d.pulse = link.NewPulse(config.Settings.NodeTimeout, !d.traits.OnThisMachine)
 	d.inspecting, d.stopInspections = context.WithCancel(context.Background())
 	monitored := config.Settings.Monitoring
@@ -105,8 +107,9 @@ func (d *Driver) rules() supervise.Config {
 
 // canPlanEarly reports whether the plan can be made while the agent starts. With
 // output files it is not, so that a mistyped program does not empty an earlier run's.
+// Nor is it if it may wait for room, which a mistyped program should not.
 func (d *Driver) canPlanEarly() bool {
-	return !d.Nodes.NeedAgents() && !d.Settings.NeedsAnswers() && d.Output.Dir == "" && d.Output.TraceFile == ""
+	return !d.Nodes.NeedAgents() && !d.Nodes.MayWait() && !d.Settings.NeedsAnswers() && d.Output.Dir == "" && d.Output.TraceFile == ""
 }
 
 func (d *Driver) close() {

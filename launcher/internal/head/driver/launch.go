@@ -17,7 +17,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
-// plan runs off the loop, since a probe or a file system may take any time.
+// plan runs off the loop, since a probe, a file system or other jobs may take any time.
 func (d *Driver) plan(answers []*wire.Ready) {
 	err := d.Nodes.TakeSurvey(answers)
 	if errors.Is(err, site.ErrHostsMerged) {
@@ -27,6 +27,9 @@ func (d *Driver) plan(answers []*wire.Ready) {
 	if err == nil && d.Nodes.DryRun {
 		d.post(supervise.Planned{})
 		return
+	}
+	if err == nil {
+		err = d.Nodes.AwaitRoom(d.Nodes.Survey, claimants{d})
 	}
 	var planned *spec.Spec
 	if err == nil {

@@ -81,6 +81,8 @@ func (d *Driver) deliver(from transport.Arrival, run wire.Run, message wire.Mess
 		}
 	case wire.Monitor:
 		d.monitor.Handle(from.Node, run, m)
+	case *wire.ClaimAnswer:
+		claimants{d}.answered(from.Node, m)
 	case *wire.Credit:
 		d.stdin.Add(m.Bytes)
 	case *wire.Bound:

@@ -2,7 +2,6 @@ package supervise
 
 import (
 	"errors"
-	"fmt"
 	"syscall"
 
 	"github.com/golaunch/golaunch/launcher/internal/base/exit"
@@ -136,7 +135,7 @@ func (s *Supervisor) signalled(signal syscall.Signal) {
 	default:
 		// An INT hurries an end that is under way, whatever began it.
 		hurry := signal == syscall.SIGINT && s.isEnding()
-		s.interrupt(exit.Errorf(exit.BySignal(signal), "received %s; ending the job", exit.SignalName(signal)), hurry)
+		s.interrupt(exit.Interrupted(signal), hurry)
 		if signal == syscall.SIGINT {
 			s.countInterrupt()
 		}
@@ -149,9 +148,7 @@ func (s *Supervisor) broadcast(message wire.Message) {
 	}
 }
 
-func (s *Supervisor) cancelled(err error) {
-	s.interrupt(fmt.Errorf("%w: %w", exit.Errorf(exit.BySignal(syscall.SIGTERM), "the job was cancelled"), err), false)
-}
+func (s *Supervisor) cancelled(err error) { s.interrupt(exit.Cancelled(err), false) }
 
 func (s *Supervisor) interrupt(cause error, hurry bool) {
 	s.stop(cause)

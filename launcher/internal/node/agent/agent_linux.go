@@ -142,6 +142,8 @@ func (a *agent) handle(number wire.Run, message wire.Message) {
 		if r := a.runs[number]; r != nil && r.pmi != nil {
 			r.pmi.Handle(m)
 		}
+	case *wire.AwaitRoom, *wire.RetryClaim:
+		a.serveClaim(m)
 	case *wire.Terminate:
 		a.reap() // which locales have exited decides what may linger
 		a.feed(lifecycle.Received{Run: number, Message: m})

@@ -23,7 +23,7 @@ import (
 type preparation struct {
 	commands []proc.Command
 	ready    wire.Ready
-	claim    *claims.Claim
+	claim    *claims.Part
 	mps      *mps.Service
 	failure  *exit.Error
 }
@@ -45,6 +45,22 @@ func (a *agent) prepare(m *wire.Prepare) {
 func (a *agent) adopt(p preparation) {
 	a.programs, a.claim, a.mps = p.commands, p.claim, p.mps
 	a.feed(lifecycle.Prepared{Ready: &p.ready, Err: p.failure})
+}
+
+// serveClaim answers off the loop, since other jobs may take any time. giveBack ends the wait.
+func (s *shared) serveClaim(question wire.Message) {
+	if s.claim == nil { // the job is ending
+		return
+	}
+	go func(part *claims.Part) {
+		var answer wire.ClaimAnswer
+		if _, awaits := question.(*wire.AwaitRoom); awaits {
+			part.Await()
+		} else {
+			answer.Claim = part.Retry().JSON()
+		}
+		s.link.Send(&answer)
+	}(s.claim)
 }
 
 func prepareNode(m *wire.Prepare, mode string) (p preparation) {

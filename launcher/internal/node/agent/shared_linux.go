@@ -17,7 +17,7 @@ type shared struct {
 	cleanup  *cleanup.List
 	job      *wire.Prepare
 	programs []proc.Command // as Prepare found them
-	claim    *claims.Claim
+	claim    *claims.Part
 	mps      *mps.Service // nil without MPS
 	gate     sync.RWMutex // read-held around each fork
 

@@ -3,7 +3,6 @@ package claims
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +12,7 @@ import (
 )
 
 // take claims a shape of the node, and returns what the launcher then plans.
-func take(t *testing.T, dir, source, nl string, r partition.Request) (cpusAndGPUs, warning string, claim *Claim) {
+func take(t *testing.T, dir, source, nl string, r partition.Request) (cpusAndGPUs, warning string, claim *Part) {
 	t.Helper()
 	node, _, err := topology.Load(source)
 	if err == nil {
@@ -78,7 +77,7 @@ func TestTroubleWithTheFolderIsAWarning(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	_, _, claim := take(t, dir, "core:2", "1x1c", partition.Request{})
-	folder, err := lockFolder(filepath.Dir(claim.path))
+	folder, err := lockFolder(claim.claim.folder)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,7 +7,9 @@
 package claims
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +20,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,7 +41,8 @@ const (
 	lockPatience = 3 * time.Second
 )
 
-// record is what one job holds.
+// record is what one job holds, or waits for. Other releases read it too, so a
+// record that holds nothing names no CPU, GPU or node.
 type record struct {
 	PID  int
 	CPUs topology.CPUSet `json:",omitzero"`
@@ -47,43 +51,84 @@ type record struct {
 	SlurmJob   string   `json:",omitempty"`
 	Nodes      []string `json:",omitempty"`
 	WholeNodes bool     `json:",omitempty"`
-}
 
-// Claim is held until Release, or until the process ends. It may be nil.
-type Claim struct {
-	file *os.File
+	waiter // only under --wait
+
 	path string
 }
 
-// Release ends the claim, and removes the folder if no other is left.
-func (c *Claim) Release() {
-	if c == nil || c.file == nil {
-		return
-	}
-	// What cannot be removed is not locked, and so harmless.
-	_ = os.Remove(c.path)
-	_ = c.file.Close()
-	_ = os.Remove(filepath.Dir(c.path))
-	c.file = nil
+// Claim is one job's record. It is held until Release, or until the process ends.
+// Release may be called from any goroutine, and on nil.
+type Claim struct {
+	folder   string
+	released chan struct{}
+
+	mu   sync.Mutex
+	file *os.File // nil while there is no record
+	path string
+	text []byte
 }
 
-// update calls choose with the other jobs' claims and holds what it returns,
-// unless that is nil. choose may be called again.
-func update(dir string, choose func(others []record) *record) (*Claim, error) {
+func newClaim(dir string) *Claim {
 	host, _ := os.Hostname() // containers and test clusters share a folder
-	path := filepath.Join(cmp.Or(dir, defaultDir), fmt.Sprintf("golaunch-claims-%d-%s", os.Getuid(), strings.ReplaceAll(host, "/", "_")))
+	name := fmt.Sprintf("golaunch-claims-%d-%s", os.Getuid(), strings.ReplaceAll(host, "/", "_"))
+	return &Claim{folder: filepath.Join(cmp.Or(dir, defaultDir), name), released: make(chan struct{})}
+}
+
+// Release ends the claim and any wait for it, and removes the folder if no other is left.
+func (c *Claim) Release() {
+	if c == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.isReleased() {
+		close(c.released)
+	}
+	if c.file != nil {
+		c.dropRecord()
+		_ = os.Remove(c.folder)
+	}
+}
+
+func (c *Claim) isReleased() bool {
+	select {
+	case <-c.released:
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *Claim) dropRecord() {
+	if c.file != nil {
+		// What cannot be removed is not locked, and so harmless.
+		_ = os.Remove(c.path)
+		_ = c.file.Close()
+		c.file, c.path, c.text = nil, "", nil
+	}
+}
+
+// ErrReleased ends the wait of a claim that has been released.
+var ErrReleased = errors.New("the job ended while it waited for room")
+
+var errFolderBusy = errors.New("resume or end it")
+
+// update calls choose with the other jobs' records, and makes what it returns this
+// job's record, unless that is nil. choose may be called again.
+func (c *Claim) update(choose func(others []record) *record) error {
 	deadline := time.Now().Add(lockPatience)
 	for {
-		claim, err := tryUpdate(path, choose)
+		err := c.tryUpdate(choose)
 		// The folder is busy, or the last job to end has just removed it.
 		again := errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, errFolderGone)
 		switch {
-		case err == nil:
-			return claim, nil
+		case err == nil || errors.Is(err, ErrReleased):
+			return err
 		case !again:
-			return nil, fmt.Errorf("%s: %w; name another folder in %s", path, err, EnvDir)
+			return fmt.Errorf("%s: %w; name another folder in %s", c.folder, err, EnvDir)
 		case time.Now().After(deadline):
-			return nil, fmt.Errorf("another golaunch has kept %s locked for %v; resume or end it", path, lockPatience)
+			return fmt.Errorf("another golaunch has kept %s locked for %v; %w", c.folder, lockPatience, errFolderBusy)
 		}
 		time.Sleep(time.Millisecond)
 	}
@@ -91,32 +136,40 @@ func update(dir string, choose func(others []record) *record) (*Claim, error) {
 
 var errFolderGone = errors.New("the folder was removed")
 
-func tryUpdate(path string, choose func([]record) *record) (claim *Claim, err error) {
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), unix.Mkdir(path, 0o700)); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
+func (c *Claim) tryUpdate(choose func([]record) *record) (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.isReleased() {
+		return ErrReleased
+	}
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(c.folder), 0o755), unix.Mkdir(c.folder, 0o700)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
 	}
 	defer func() {
 		if errors.Is(err, fs.ErrNotExist) {
 			err = errFolderGone
 		}
 	}()
-	folder, err := lockFolder(path)
+	folder, err := lockFolder(c.folder)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer folder.Close()
 	// A child that is forked meanwhile would keep the lock until it execs.
 	defer unix.Flock(int(folder.Fd()), unix.LOCK_UN) //nolint:errcheck // closing unlocks too
 	others, err := readLive(folder)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	mine := choose(withoutAncestors(others))
+	others, inside := withoutAncestors(slices.DeleteFunc(others, func(r record) bool { return r.path == c.path }))
+	// A job inside another must not queue behind one that waits for the outer job to end.
+	mine := choose(slices.DeleteFunc(others, func(r record) bool { return r.Stage == queued && r.Inside != inside }))
 	if mine == nil {
-		_ = unix.Rmdir(path) // fails if it holds claims
-		return nil, nil
+		_ = unix.Rmdir(c.folder) // fails if it holds claims
+		return nil
 	}
-	return add(folder, mine)
+	mine.PID, mine.Inside = os.Getpid(), inside
+	return c.write(folder, mine)
 }
 
 func lockFolder(path string) (*os.File, error) {
@@ -165,7 +218,7 @@ func readLive(folder *os.File) ([]record, error) {
 		if unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil {
 			_ = unix.Unlinkat(int(folder.Fd()), name, 0)
 		} else {
-			live = append(live, record{})
+			live = append(live, record{path: filepath.Join(folder.Name(), name)})
 			err = json.NewDecoder(io.LimitReader(file, 1<<24)).Decode(&live[len(live)-1])
 		}
 		if err = errors.Join(err, file.Close()); err != nil {
@@ -175,34 +228,44 @@ func readLive(folder *os.File) ([]record, error) {
 	return live, nil
 }
 
-func add(folder *os.File, mine *record) (*Claim, error) {
-	mine.PID = os.Getpid()
-	name := strconv.Itoa(mine.PID) + "-" + strconv.FormatInt(time.Now().UnixNano(), 36) + extension
+// write puts a changed record in a new file, so that those who watch the old one look again.
+func (c *Claim) write(folder *os.File, mine *record) error {
+	text, err := json.Marshal(mine)
+	if err != nil || bytes.Equal(text, c.text) {
+		return err
+	}
+	name := strconv.Itoa(mine.PID) + "-" + rand.Text() + extension
 	file, err := openAt(int(folder.Fd()), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	claim := &Claim{file: file, path: filepath.Join(folder.Name(), name)}
-	if err := cmp.Or(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), json.NewEncoder(file).Encode(mine)); err != nil {
-		claim.Release()
-		return nil, err
+	c.dropRecord()
+	c.file, c.path, c.text = file, filepath.Join(c.folder, name), text
+	if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		_, err = file.Write(text)
 	}
-	return claim, nil
+	if err != nil {
+		c.dropRecord()
+	}
+	return err
 }
 
 // withoutAncestors drops the claims of the jobs that this one runs inside. What
-// they hold is what this job has to divide.
-func withoutAncestors(claims []record) []record {
+// they hold is what this job has to divide. It also returns the innermost one's PID, or 0.
+func withoutAncestors(claims []record) (others []record, inside int) {
 	if os.Getenv(contract.EnvLocaleID) == "" {
-		return claims
+		return claims, 0
 	}
 	for pid := os.Getppid(); pid > 1 && len(claims) > 0; {
-		claims = slices.DeleteFunc(claims, func(r record) bool { return r.PID == pid })
+		before := len(claims)
+		if claims = slices.DeleteFunc(claims, func(r record) bool { return r.PID == pid }); len(claims) < before {
+			inside = cmp.Or(inside, pid)
+		}
 		process, err := proc.Stat(pid)
 		if err != nil {
 			break
 		}
 		pid = process.Parent
 	}
-	return claims
+	return claims, inside
 }

@@ -22,31 +22,41 @@ type NodeOrder struct {
 
 // Take claims the least used of the candidates, and returns their indexes, ascending.
 func (o *NodeOrder) Take() (chosen []int, warning string, claim *Claim) {
-	chosen, _ = o.choose(nil)
-	claim, err := update(o.Dir, func(others []record) *record {
-		if chosen, warning = o.choose(others); o.DryRun {
+	chosen, _ = o.choose(nil, nil)
+	claim = newClaim(o.Dir)
+	err := claim.update(func(others []record) *record {
+		if chosen, warning = o.choose(others, nil); o.DryRun {
 			return nil
 		}
-		mine := &record{SlurmJob: o.SlurmJob, WholeNodes: o.WholeNodes}
-		for _, node := range chosen {
-			mine.Nodes = append(mine.Nodes, o.Candidates[node])
-		}
-		return mine
+		return o.holding(chosen)
 	})
 	if err != nil {
-		warning = "cannot keep apart from this Slurm job's other launches: " + err.Error()
+		warning = cannotKeepApart(err)
 	}
 	return chosen, warning, claim
 }
 
-func (o *NodeOrder) choose(others []record) (chosen []int, warning string) {
+func cannotKeepApart(err error) string {
+	return "cannot keep apart from this Slurm job's other launches: " + err.Error()
+}
+
+func (o *NodeOrder) holding(chosen []int) *record {
+	mine := &record{SlurmJob: o.SlurmJob, WholeNodes: o.WholeNodes}
+	for _, node := range chosen {
+		mine.Nodes = append(mine.Nodes, o.Candidates[node])
+	}
+	return mine
+}
+
+// choose takes a node to avoid only if it must.
+func (o *NodeOrder) choose(others []record, avoid map[string]bool) (chosen []int, warning string) {
 	holders, conflicts := map[string]int{}, map[string]int{}
 	for _, other := range others {
 		if other.SlurmJob != o.SlurmJob {
 			continue
 		}
 		for _, node := range other.Nodes {
-			if holders[node]++; o.WholeNodes || other.WholeNodes {
+			if holders[node]++; o.WholeNodes || other.WholeNodes || avoid[node] {
 				conflicts[node]++
 			}
 		}

@@ -3,7 +3,6 @@ package claims
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -21,43 +20,140 @@ type Order struct {
 	Topology    *topology.Node // stands in for the node's, unless nil
 	Dir         string         // of the claims; empty is the default
 	DryRun      bool           // look, but hold nothing
+	Ticket      Ticket         // empty unless the job waits for room, in place of sharing
 }
 
 // Answer is what the launcher must plan around.
 type Answer struct {
 	Held    partition.Held
 	Warning string
+	// Busy says that a job with a Ticket holds nothing yet, and is in the node's queue.
+	Busy bool `json:",omitempty"`
+}
+
+// JSON returns the answer as an agent sends it.
+func (a Answer) JSON() string {
+	text, _ := json.Marshal(a) // plain data cannot fail
+	return string(text)
+}
+
+// Part is a job's claim on a part of this node.
+type Part struct {
+	claim *Claim
+	order *Order
+	node  *topology.Node
+}
+
+// Release ends the claim, or the wait for it. The Part may be nil.
+func (p *Part) Release() {
+	if p != nil {
+		p.claim.Release()
+	}
 }
 
 // Take serves an Order that came as JSON, and returns the Answer as JSON.
-func Take(order string, probed *topology.Node) (answer string, claim *Claim, err error) {
+func Take(order string, probed *topology.Node) (answer string, part *Part, err error) {
 	var o Order
 	if err := json.Unmarshal([]byte(order), &o); err != nil {
 		return "", nil, fmt.Errorf("cannot read what the launcher claims: %w", err)
 	}
-	result, claim := o.Take(probed)
-	text, err := json.Marshal(result)
-	return string(text), claim, err
+	result, part := o.Take(probed)
+	return result.JSON(), part, nil
 }
 
-// Take claims the least used cores and GPUs that the request fits in. It never
-// fails: trouble is a warning, and the planner reports a request that cannot fit.
-func (o *Order) Take(probed *topology.Node) (answer Answer, claim *Claim) {
-	node := o.Topology
-	if node == nil {
-		node = o.DeviceLimit(probed)
+// Take claims the least used cores and GPUs that the request fits in. With a
+// Ticket, it claims only free ones, or else joins the queue. It never fails:
+// trouble is a warning, and the planner reports a request that cannot fit.
+func (o *Order) Take(probed *topology.Node) (Answer, *Part) {
+	part := &Part{claim: newClaim(o.Dir), order: o, node: o.nodeFor(probed)}
+	return part.Retry(), part
+}
+
+func (o *Order) nodeFor(probed *topology.Node) *topology.Node {
+	if o.Topology != nil {
+		return o.Topology
 	}
-	claim, err := update(o.Dir, func(others []record) *record {
-		var mine *record
-		if answer, mine = choose(o.Request, node, others); o.DryRun {
+	return o.DeviceLimit(probed)
+}
+
+// Retry does again what Take did. A job in the queue keeps its place.
+func (p *Part) Retry() (answer Answer) {
+	o := p.order
+	err := p.claim.updateAs(o.Ticket, func(others []record) (mine *record) {
+		switch mustWait := len(p.obstacles(others)) > 0; {
+		case mustWait && o.DryRun:
+			answer = Answer{Warning: "a launch would wait for room; this is its plan once your other jobs have ended"}
+		case mustWait:
+			answer, mine = Answer{Busy: true}, p.placeInQueue()
+		default:
+			answer, mine = choose(o.Request, p.node, others)
+		}
+		if mine == nil || o.DryRun {
 			return nil
 		}
+		mine.Ticket = o.Ticket
 		return mine
 	})
 	if err != nil {
-		return Answer{Warning: "cannot keep apart from your other jobs: " + err.Error()}, nil
+		return Answer{Warning: "cannot keep apart from your other jobs: " + err.Error()}
 	}
-	return answer, claim
+	return answer
+}
+
+// Await gives back what was claimed, and waits in the queue until Retry would
+// succeed, or until Release. It claims nothing, so it leaves trouble for Retry to report.
+func (p *Part) Await() {
+	for {
+		var obstacles []record
+		err := p.claim.updateAs(p.order.Ticket, func(others []record) *record {
+			obstacles = p.obstacles(others)
+			return p.placeInQueue()
+		})
+		if err != nil || len(obstacles) == 0 {
+			return
+		}
+		p.claim.awaitChange(obstacles)
+	}
+}
+
+func (p *Part) placeInQueue() *record {
+	return &record{waiter: waiter{Ticket: p.order.Ticket, Stage: queued, Allowed: p.node.CPUs()}}
+}
+
+// obstacles returns the records of which one must change before a job with a
+// Ticket can have its part. A request that could never fit has none.
+func (p *Part) obstacles(others []record) []record {
+	o := p.order
+	if o.Ticket == "" || !p.fitsBeside(nil) {
+		return nil
+	}
+	// A job whose nodes are all on one machine would wait for itself.
+	others = slices.DeleteFunc(slices.Clone(others), func(r record) bool { return r.Ticket == o.Ticket })
+	allowed := p.node.CPUs()
+	if ahead := justAhead(o.Ticket, others, func(r record) bool { return !r.Allowed.Intersect(allowed).IsEmpty() }); ahead != nil {
+		return []record{*ahead}
+	}
+	if p.fitsBeside(others) {
+		return nil
+	}
+	return slices.DeleteFunc(others, func(r record) bool { return r.CPUs.IsEmpty() })
+}
+
+func (p *Part) fitsBeside(others []record) bool {
+	cpuHolders, gpuHolders := countHolders(p.node, others)
+	_, err := p.order.Request.Uses(p.node, heldAbove(cpuHolders, 0, gpuHolders, 0))
+	return err == nil
+}
+
+// Capacity returns how many jobs with this order fit on the node at once.
+func (o *Order) Capacity(node *topology.Node) (jobs int) {
+	for held := (partition.Held{}); ; jobs++ {
+		used, err := o.Request.Uses(node, held)
+		if err != nil {
+			return jobs
+		}
+		held = partition.Held{CPUs: held.CPUs.Union(used.CPUs), GPUs: append(held.GPUs, used.GPUs...)}
+	}
 }
 
 // DeviceLimit returns the node with only the GPUs that the order's lists leave.
@@ -70,80 +166,6 @@ func (o *Order) DeviceLimit(node *topology.Node) *topology.Node {
 		}
 		return list, len(node.Visible(environ.List{key + "=" + list}.Lookup).GPUs) > 0
 	})
-}
-
-// choose avoids every core and GPU that others hold. Failing that, it avoids those
-// held by two or more, and so on, so that jobs that must share are spread evenly.
-// Sharing a core is preferred to sharing a GPU.
-func choose(request partition.NodeRequest, node *topology.Node, others []record) (Answer, *record) {
-	cpuHolders, gpuHolders := countHolders(node, others)
-	for _, mostOnGPU := range levels(gpuHolders) {
-		for _, mostOnCPU := range levels(cpuHolders) {
-			held := partition.Held{CPUs: topology.NewCPUSet(above(cpuHolders, mostOnCPU)...), GPUs: above(gpuHolders, mostOnGPU)}
-			used, err := request.Uses(node, held)
-			if err != nil {
-				continue
-			}
-			mine := &record{CPUs: used.CPUs}
-			for _, gpu := range used.GPUs {
-				mine.GPUs = append(mine.GPUs, gpuName(node.GPUs[gpu]))
-			}
-			return Answer{Held: held, Warning: sharingWarning(used, cpuHolders, gpuHolders)}, mine
-		}
-	}
-	return Answer{}, nil
-}
-
-// countHolders returns how many jobs hold each of the node's CPUs and GPUs, where any does.
-func countHolders(node *topology.Node, others []record) (cpus, gpus map[int]int) {
-	cpus, gpus = map[int]int{}, map[int]int{}
-	all := node.CPUs()
-	for _, other := range others {
-		for cpu := range other.CPUs.Intersect(all).All() {
-			cpus[cpu]++
-		}
-		for i, gpu := range node.GPUs {
-			if slices.Contains(other.GPUs, gpuName(gpu)) {
-				gpus[i]++
-			}
-		}
-	}
-	return cpus, gpus
-}
-
-// gpuName tells a GPU from the node's others. Its index alone would not do for
-// NVIDIA, since jobs in different cgroups number GPUs differently.
-func gpuName(gpu topology.GPU) string {
-	if gpu.Vendor == topology.NVIDIA {
-		return gpu.PCI + "/" + gpu.UUID
-	}
-	return fmt.Sprintf("%s/%d", gpu.PCI, gpu.Index)
-}
-
-// levels returns 0 and every count of holders, ascending.
-func levels(holders map[int]int) []int {
-	return slices.Compact(append([]int{0}, slices.Sorted(maps.Values(holders))...))
-}
-
-// above returns what has more holders than the limit, ascending.
-func above(holders map[int]int, limit int) []int {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(holders)), func(key int) bool { return holders[key] <= limit })
-}
-
-func sharingWarning(used partition.Held, cpuHolders, gpuHolders map[int]int) string {
-	var shared []string
-	if cpus := used.CPUs.Intersect(topology.NewCPUSet(above(cpuHolders, 0)...)); cpus.Len() == 1 {
-		shared = append(shared, "CPU "+cpus.String())
-	} else if cpus.Len() > 1 {
-		shared = append(shared, "CPUs "+cpus.String())
-	}
-	if gpus := slices.DeleteFunc(used.GPUs, func(gpu int) bool { return gpuHolders[gpu] == 0 }); len(gpus) > 0 {
-		shared = append(shared, fmt.Sprintf("%d of its GPUs", len(gpus)))
-	}
-	if len(shared) == 0 {
-		return ""
-	}
-	return "too little of the node is free, so this job shares " + strings.Join(shared, " and ") + " with your other jobs"
 }
 
 // Machine returns a text that is the same for all logins to one machine or

@@ -3,11 +3,13 @@
 package site
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/golaunch/golaunch/launcher/internal/base/environ"
 	"github.com/golaunch/golaunch/launcher/internal/plan/claims"
@@ -41,6 +43,10 @@ type Options struct {
 
 	// ForTasks is for a farm, whose shape without -nl fills every node.
 	ForTasks bool
+	// WaitForRoom queues for what other jobs hold, in place of sharing it.
+	WaitForRoom bool
+	// OnWait, unless nil, is told once that the job waits.
+	OnWait func(message string)
 	// DryRun holds no claim, and with a Topology may have more nodes than there are.
 	DryRun bool
 	// IgnoreClaims is for ranks of another launcher, which must all arrive at one plan.
@@ -67,12 +73,28 @@ type Site struct {
 	options  Options
 	sshHosts []hostlist.Host // all of them, used or not
 	layout   *partition.Layout
-	claims   []*claims.Claim
+	closed   context.Context // ends at Close
+	close    context.CancelFunc
+
+	slurmJob  *slurm.Allocation
+	nodeOrder claims.NodeOrder
+
+	mu       sync.Mutex // Close may come while the job is being planned
+	releases []func()
+
+	ticket         claims.Ticket // empty unless the job waits for room
+	turn           *claims.Turn
+	part           *claims.Part
+	hasSaidWaiting bool
 }
 
 // Find works out the nodes without contacting any.
 func Find(o Options) (*Site, error) {
 	s := &Site{Method: o.method(), options: o}
+	s.closed, s.close = context.WithCancel(context.Background())
+	if o.WaitForRoom {
+		s.ticket = claims.NewTicket()
+	}
 	err := o.check(s.Method)
 	if err == nil {
 		s.options.Request, err = o.request()
@@ -97,13 +119,26 @@ func Find(o Options) (*Site, error) {
 		s.Close()
 		return nil, err
 	}
+	s.warnIfWaitIsIdle()
 	return s, nil
 }
 
-// Close ends the claims that this process holds for the job.
+// Close ends the claims that this process holds for the job, and any wait for them.
 func (s *Site) Close() {
-	for _, claim := range s.claims {
-		claim.Release()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.close()
+	for _, release := range s.releases {
+		release()
+	}
+}
+
+// releaseAtClose releases at once if Close has been called.
+func (s *Site) releaseAtClose(release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.releases = append(s.releases, release); s.closed.Err() != nil {
+		release()
 	}
 }
 

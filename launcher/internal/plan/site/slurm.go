@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/golaunch/golaunch/internal/contract"
 	"github.com/golaunch/golaunch/launcher/internal/plan/claims"
 	"github.com/golaunch/golaunch/launcher/internal/plan/hostlist"
 	"github.com/golaunch/golaunch/launcher/internal/plan/slurm"
@@ -29,17 +30,28 @@ func (s *Site) findSlurmNodes() error {
 	if err != nil {
 		return err
 	}
-	if o.followsTasksOf(job) {
-		err = s.followTasks(job)
+	var anyWillDo bool
+	if s.slurmJob = job; o.followsTasksOf(job) {
+		anyWillDo, err = s.followTasks(job)
 	} else {
-		err = s.spreadOverJob(job)
+		anyWillDo, err = s.spreadOverJob(job)
 	}
 	if err != nil {
 		return err
 	}
-	step := job.Step(s.Hosts, o.SlurmOptions)
-	s.SrunCommand, s.SrunEnv, s.Warnings = step.Command, step.Env, slices.Concat(s.Warnings, job.Warnings, step.Warnings)
+	if s.claimNodes(anyWillDo); !s.IsQueued() {
+		s.finishSlurmStep()
+	}
 	return nil
+}
+
+// finishSlurmStep words the step, once its nodes are certain.
+func (s *Site) finishSlurmStep() {
+	if s.turn != nil {
+		s.moveTo(s.turn.Chosen, s.turn.Warning)
+	}
+	step := s.slurmJob.Step(s.Hosts, s.options.SlurmOptions)
+	s.SrunCommand, s.SrunEnv, s.Warnings = step.Command, step.Env, slices.Concat(s.Warnings, s.slurmJob.Warnings, step.Warnings)
 }
 
 // followsTasksOf reports whether Slurm's tasks give the shape. A farm follows them
@@ -67,16 +79,17 @@ func (o *Options) namedSlurmNodes() []partition.Host {
 	return make([]partition.Host, len(slices.Compact(names)))
 }
 
-// followTasks puts a locale wherever srun would put a task.
-func (s *Site) followTasks(job *slurm.Allocation) error {
+// followTasks puts a locale wherever srun would put a task. anyWillDo says
+// that the launch could as well use others of the job's nodes.
+func (s *Site) followTasks(job *slurm.Allocation) (anyWillDo bool, err error) {
 	request := &s.options.Request
 	hostOf, err := job.Tasks()
 	if err != nil {
-		return err
+		return false, err
 	}
 	if request.Shape.IsZero() && request.PerNode != nil && *request.PerNode > 0 {
 		if request.Shape, err = partition.ParseShape(strconv.Itoa(len(hostOf))); err != nil {
-			return err
+			return false, err
 		}
 		return s.spreadOverJob(job)
 	}
@@ -98,18 +111,15 @@ func (s *Site) followTasks(job *slurm.Allocation) error {
 		node(host)
 	}
 	if s.layout, err = request.LayoutAs(hosts, nodeOf); err != nil {
-		return err
+		return false, err
 	}
 	s.nameNodes(hosts)
 	// As in `SLURM_NTASKS=1 golaunch ./app &`.
-	if len(hostOf) == s.layout.Nodes() && len(hostOf) < len(hosts) && slices.IsSorted(hostOf) {
-		s.moveToFreeNodes(job)
-	}
-	return nil
+	return len(hostOf) == s.layout.Nodes() && len(hostOf) < len(hosts) && slices.IsSorted(hostOf), nil
 }
 
 // spreadOverJob serves any shape but that of the job's tasks.
-func (s *Site) spreadOverJob(job *slurm.Allocation) error {
+func (s *Site) spreadOverJob(job *slurm.Allocation) (anyWillDo bool, err error) {
 	hosts := make([]partition.Host, len(job.Hosts))
 	for i, name := range job.Hosts {
 		hosts[i].Name = name
@@ -118,12 +128,9 @@ func (s *Site) spreadOverJob(job *slurm.Allocation) error {
 		hosts[i].Slots = slots
 	}
 	if err := s.spreadOver(hosts); err != nil {
-		return err
+		return false, err
 	}
-	if len(s.Hosts) < len(hosts) {
-		s.moveToFreeNodes(job)
-	}
-	return nil
+	return len(s.Hosts) < len(hosts), nil
 }
 
 // slotsIn returns the slots that keep a bare count within an uneven job, or nil
@@ -151,33 +158,62 @@ func (s *Site) slotsIn(job *slurm.Allocation) []int {
 	return cpus
 }
 
-// moveToFreeNodes replaces the job's first nodes by those that its other launches use least.
-func (s *Site) moveToFreeNodes(job *slurm.Allocation) {
+// claimNodes replaces the job's first nodes by those that its other launches use
+// least. A launch that waits also claims nodes that it has no choice of.
+func (s *Site) claimNodes(anyWillDo bool) {
 	o := &s.options
-	if s.ignoresClaims() {
+	// A launch that a locale starts would wait for that locale's own launch.
+	waits := s.ticket != "" && o.Env.Get(contract.EnvLocaleID) == "" && !s.isTooLargeForTheJob()
+	if s.ignoresClaims() || !anyWillDo && !waits {
 		return
 	}
-	order := claims.NodeOrder{
-		SlurmJob: job.ID, Candidates: job.Hosts, Count: len(s.Hosts), WholeNodes: !o.Request.Partial(),
+	s.nodeOrder = claims.NodeOrder{
+		SlurmJob: s.slurmJob.ID, Candidates: slices.Clone(s.Hosts), Count: len(s.Hosts), WholeNodes: !o.Request.Partial(),
 		Here: o.Env.Get("SLURMD_NODENAME"), Dir: o.Env.Get(claims.EnvDir), DryRun: o.DryRun,
 	}
-	if cpus := job.CPUs(); cpus != nil {
-		needed := s.layout.Node(0).Partitions * max(o.Request.CoresPerLocale, 1)
-		var largeEnough []string
-		for i, host := range job.Hosts {
-			if cpus[i] >= needed {
-				largeEnough = append(largeEnough, host)
-			}
-		}
-		if len(largeEnough) >= order.Count {
-			order.Candidates = largeEnough
+	if anyWillDo {
+		s.nodeOrder.Candidates = s.nodesLargeEnough()
+	}
+	if waits {
+		s.turn = s.nodeOrder.Join(s.ticket, s.kind())
+		s.releaseAtClose(s.turn.Release)
+		return
+	}
+	chosen, warning, claim := s.nodeOrder.Take()
+	s.releaseAtClose(claim.Release)
+	s.moveTo(chosen, warning)
+}
+
+// isTooLargeForTheJob spares a launch the queue if Slurm's counts of CPUs show that its plan will fail.
+func (s *Site) isTooLargeForTheJob() bool {
+	first, cpus := s.layout.Node(0), s.slurmJob.CPUs()
+	mayShare := first.Request.Oversubscribe || first.Inferred && first.Request.CoresPerLocale == 0
+	return !mayShare && cpus != nil && s.cpusNeeded() > slices.Max(cpus)
+}
+
+// cpusNeeded is the least that the first node must have.
+func (s *Site) cpusNeeded() int {
+	return s.layout.Node(0).Partitions * max(s.options.Request.CoresPerLocale, 1)
+}
+
+// nodesLargeEnough returns all the job's nodes if too few have the CPUs.
+func (s *Site) nodesLargeEnough() (hosts []string) {
+	for i, cpus := range s.slurmJob.CPUs() {
+		if cpus >= s.cpusNeeded() {
+			hosts = append(hosts, s.slurmJob.Hosts[i])
 		}
 	}
-	chosen, warning, claim := order.Take()
+	if len(hosts) < len(s.Hosts) {
+		return s.slurmJob.Hosts
+	}
+	return hosts
+}
+
+func (s *Site) moveTo(chosen []int, warning string) {
 	for node, candidate := range chosen {
-		s.Hosts[node] = order.Candidates[candidate]
+		s.Hosts[node] = s.nodeOrder.Candidates[candidate]
 	}
-	if s.claims = append(s.claims, claim); warning != "" {
+	if warning != "" {
 		s.Warnings = append(s.Warnings, warning)
 	}
 }

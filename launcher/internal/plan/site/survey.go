@@ -18,7 +18,7 @@ import (
 type Survey struct {
 	Nodes    []*topology.Node
 	Warnings []string
-	held     []partition.Held // nil if the job claims nothing
+	claimed  []claims.Answer // nil if the job claims nothing
 }
 
 // Answer is what a node's agent says of it.
@@ -39,7 +39,7 @@ func (s *Site) claimsParts() bool { return s.options.Request.Partial() && !s.ign
 func (s *Site) order(node int) *claims.Order {
 	return &claims.Order{
 		Request: s.layout.Node(node), DeviceLists: s.DeviceLists, Topology: s.TopologyOverride,
-		Dir: s.options.Env.Get(claims.EnvDir), DryRun: s.options.DryRun,
+		Dir: s.options.Env.Get(claims.EnvDir), DryRun: s.options.DryRun, Ticket: s.ticket,
 	}
 }
 
@@ -63,10 +63,9 @@ func (s *Site) SurveyHere(describe bool) (*Survey, error) {
 	if s.Method != Local {
 		survey.Warnings = append(survey.Warnings, "Slurm has not chosen the nodes, so this machine stands in for them; --topology can describe one")
 	} else if s.claimsParts() {
-		answer, claim := s.order(0).Take(node)
-		if s.claims, survey.held = append(s.claims, claim), []partition.Held{answer.Held}; answer.Warning != "" {
-			survey.Warnings = append(survey.Warnings, answer.Warning)
-		}
+		survey.claimed = make([]claims.Answer, 1)
+		survey.claimed[0], s.part = s.order(0).Take(node)
+		s.releaseAtClose(s.part.Release)
 	}
 	return survey, nil
 }
@@ -86,7 +85,7 @@ func (s *Site) SurveyOf(answers []Answer) (*Survey, error) {
 	if err := s.mergeMachines(answers); err != nil {
 		return nil, err
 	}
-	survey := &Survey{Nodes: make([]*topology.Node, len(answers)), held: make([]partition.Held, len(answers))}
+	survey := &Survey{Nodes: make([]*topology.Node, len(answers)), claimed: make([]claims.Answer, len(answers))}
 	var decoder topology.Decoder
 	var warnings warningsByHost
 	limited := map[*topology.Node]*topology.Node{}
@@ -94,22 +93,18 @@ func (s *Site) SurveyOf(answers []Answer) (*Survey, error) {
 		if s.Method == Slurm {
 			s.Hosts[i], s.HostsKnown = answer.Host, true
 		}
-		var claimed claims.Answer
 		node, err := decoder.Decode(answer.Topology)
-		if err == nil && answer.Claim != "" {
-			err = json.Unmarshal([]byte(answer.Claim), &claimed)
-		}
 		if err != nil {
 			return nil, exit.Errorf(exit.Broken, "host %s sent an unreadable topology: %v", s.Hosts[i], err)
+		}
+		if survey.claimed[i], err = s.readClaim(i, answer.Claim); err != nil {
+			return nil, err
 		}
 		if limited[node] == nil {
 			limited[node] = s.order(i).DeviceLimit(node)
 		}
-		survey.Nodes[i], survey.held[i] = limited[node], claimed.Held
+		survey.Nodes[i] = limited[node]
 		warnings.add(s.Hosts[i], answer.Warnings...)
-		if claimed.Warning != "" {
-			warnings.add(s.Hosts[i], claimed.Warning)
-		}
 		if s.Method == Slurm && len(node.GPUs) > 0 && len(limited[node].GPUs) == 0 {
 			warnings.add(s.Hosts[i], fmt.Sprintf("%q leaves none of the GPUs that Slurm grants; unset it to use them", s.DeviceLists))
 		}
@@ -151,7 +146,11 @@ func (s *Site) Plan(survey *Survey) (plan *partition.Plan, warnings []string, er
 	if s.TopologyOverride != nil {
 		nodes = slices.Repeat([]*topology.Node{s.TopologyOverride}, len(s.Hosts))
 	}
-	plan, err = s.layout.Plan(nodes, survey.held)
+	var held []partition.Held
+	for _, answer := range survey.claimed {
+		held = append(held, answer.Held)
+	}
+	plan, err = s.layout.Plan(nodes, held)
 	if failed, ok := errors.AsType[*partition.NodeError](err); ok {
 		if err = failed.Err; s.Method != Local && s.HostsKnown {
 			err = fmt.Errorf("host %s: %w", s.Hosts[failed.Node], err)
@@ -167,7 +166,20 @@ func (s *Site) Plan(survey *Survey) (plan *partition.Plan, warnings []string, er
 			}
 		}
 	}
-	return plan, slices.Concat(s.Warnings, survey.Warnings, plan.Warnings), nil
+	return plan, slices.Concat(s.Warnings, survey.Warnings, s.claimWarnings(survey), plan.Warnings), nil
+}
+
+func (s *Site) claimWarnings(survey *Survey) []string {
+	var warnings warningsByHost
+	for node, answer := range survey.claimed {
+		if answer.Warning != "" {
+			warnings.add(s.Hosts[node], answer.Warning)
+		}
+	}
+	if s.Method == Local {
+		return warnings.texts
+	}
+	return warnings.lines()
 }
 
 func checkAllowed(node partition.NodePlan, allowed topology.CPUSet, host string) error {
