@@ -20,6 +20,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/head/output"
 	"github.com/golaunch/golaunch/launcher/internal/head/transport"
 	"github.com/golaunch/golaunch/launcher/internal/node/bootstrap"
+	"github.com/golaunch/golaunch/launcher/internal/plan/localeenv"
 	"github.com/golaunch/golaunch/launcher/internal/plan/site"
 	"github.com/golaunch/golaunch/launcher/internal/plan/spec"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
@@ -51,13 +52,15 @@ func (*cluster) Traits() transport.Traits    { return transport.Traits{Name: "si
 func (*cluster) Commands() []string          { return nil }
 func (*cluster) Close(context.Context, bool) {}
 
-func (c *cluster) Start(arrive func(transport.Arrival)) error {
+func (c *cluster) Start(arrive func(transport.Arrival)) error { return c.connect(arrive, c.agent) }
+
+func (c *cluster) connect(arrive func(transport.Arrival), agent func(node int, conn *wire.Conn)) error {
 	for node := range c.nodes {
 		go func() {
 			near, far := net.Pipe()
 			defer far.Close()
 			arrive(transport.Arrival{Node: node, Link: link.New(wire.NewConn(near, near), link.Carrier{})})
-			c.agent(node, wire.NewConn(far, far))
+			agent(node, wire.NewConn(far, far))
 		}()
 	}
 	return nil
@@ -125,23 +128,30 @@ func (c *cluster) run(t testing.TB) {
 	}
 	saved, _ := json.Marshal(node)
 	c.topology = string(saved)
-	shape, _ := partition.ParseShape(fmt.Sprintf("%dx%d", c.nodes, localesPerNode))
-	log := joblog.New(os.Stderr, false, true)
-	nodes, err := spec.FindNodes(site.Options{Hosts: fmt.Sprintf("n[1-%d]", c.nodes), Request: partition.Request{Shape: shape}}, log)
-	if err != nil {
-		t.Fatal(err)
-	}
-	d, err := Start(Config{
-		Reach: func(*site.Site) (transport.Transport, error) { return c, nil },
-		Nodes: nodes, Log: log, Output: output.Options{Stdout: io.Discard, Stderr: os.Stderr},
-		Settings: &spec.Settings{Programs: []spec.Program{{Args: []string{"app"}}}, NodeTimeout: defaultNodeTimeout, Monitoring: new(spec.Monitoring)},
-	})
-	if err == nil {
-		err = d.Run(t.Context())
-	}
-	if err != nil || c.released.Load() != int64(c.nodes) {
+	if err := launch(t, c, c.nodes, fmt.Sprintf("%dx%d", c.nodes, localesPerNode), nil); err != nil || c.released.Load() != int64(c.nodes) {
 		t.Fatalf("%v, with %d agents past the barrier", err, c.released.Load())
 	}
+}
+
+func launch(t testing.TB, to transport.Transport, hosts int, shapeText string, farm *spec.Farm) error {
+	shape, _ := partition.ParseShape(shapeText)
+	log := joblog.New(os.Stderr, false, true)
+	nodes, err := spec.FindNodes(site.Options{Hosts: fmt.Sprintf("n[1-%d]", hosts), Request: partition.Request{Shape: shape}}, log)
+	if err != nil {
+		return err
+	}
+	d, err := Start(Config{
+		Reach: func(*site.Site) (transport.Transport, error) { return to, nil },
+		Nodes: nodes, Log: log, Output: output.Options{Stdout: io.Discard, Stderr: os.Stderr},
+		Settings: &spec.Settings{
+			Programs: []spec.Program{{Args: []string{"app"}}}, Farm: farm, Variables: localeenv.Options{Inherited: os.Environ()},
+			NodeTimeout: defaultNodeTimeout, Monitoring: new(spec.Monitoring),
+		},
+	})
+	if err != nil {
+		return err
+	}
+	return d.Run(t.Context())
 }
 
 func TestEveryNodeGetsEveryValue(t *testing.T) {

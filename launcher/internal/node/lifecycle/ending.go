@@ -130,7 +130,7 @@ func (r *run) advance(w *wave, members []Process) {
 		// MPS have come to hold the GPU.
 		missed := slices.DeleteFunc(members, func(p Process) bool { return !p.Orphan || w.termed[processKey{p.PID, p.Group}] })
 		w.noteTermed(missed)
-		r.signal(missed, syscall.SIGTERM, true)
+		r.term(missed, true)
 	}
 }
 
@@ -146,8 +146,7 @@ func (r *run) termNewGroups(w *wave, members []Process) {
 	for _, p := range missed {
 		w.groups[p.Group] = true
 	}
-	r.signal(missed, syscall.SIGTERM, false)
-	r.signal(missed, syscall.SIGCONT, false)
+	r.term(missed, false)
 	if w.roundsLeft--; w.roundsLeft > 0 {
 		r.agent.lookNow()
 	}
@@ -157,6 +156,12 @@ func (w *wave) noteTermed(processes []Process) {
 	for _, p := range processes {
 		w.termed[processKey{p.PID, p.Group}] = true
 	}
+}
+
+// term also sends CONT, since a stopped process cannot act on TERM.
+func (r *run) term(processes []Process, singly bool) {
+	r.signal(processes, syscall.SIGTERM, singly)
+	r.signal(processes, syscall.SIGCONT, singly)
 }
 
 func (r *run) signal(processes []Process, signal syscall.Signal, singly bool) {

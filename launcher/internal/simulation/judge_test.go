@@ -1,0 +1,383 @@
+package simulation
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/head/supervise"
+	"github.com/golaunch/golaunch/launcher/internal/wire"
+)
+
+// judge works out from the launcher's events, by the manual's rules, what it must do
+// and what its exit code must be. It sees none of the machine's state.
+type judge struct {
+	*simulation
+	judged []judgedNode
+	live   []*judgedRun
+	queue  queueJudge
+
+	code              int
+	hasCause, curable bool
+	fault             int // the code of the first node that failed; 0 if none has
+	attempts          int
+
+	planned, working, stopped, interrupted, deaf, over bool
+	earlyFailure                                       int // of an agent, while an early plan is still being made
+	timeLimitAt                                        time.Duration
+	suspended                                          bool
+	// awakeFrom is when the job last began to run without a pause, in the world's time.
+	awakeFrom time.Duration
+
+	hurried, owesTerminate bool // by the event at hand
+	owesWords              []string
+	toldOfLoss, planWarned bool
+}
+
+type judgedNode struct {
+	connected, answered, lost, paused bool
+	silentTicks                       int
+}
+
+func newJudge(s *simulation) *judge {
+	j := &judge{simulation: s, judged: make([]judgedNode, len(s.nodes))}
+	j.queue = queueJudge{judge: j, expected: map[wire.Run]*judgedRun{}}
+	return j
+}
+
+func (j *judge) restartIsDue() bool { return j.curable && j.attempts <= j.config.MaxRestarts }
+
+// fatal is a cause after which nothing starts.
+func (j *judge) fatal(code int) {
+	if !j.hasCause || j.restartIsDue() {
+		j.code, j.hasCause = code, true
+	}
+	j.curable, j.stopped = false, true
+	for _, r := range j.live {
+		if !r.ending {
+			r.spoil(code)
+			r.ending = true
+		}
+	}
+}
+
+// fatalAloud is a cause that must be told, and must not leave the code at 0.
+func (j *judge) fatalAloud(words string) {
+	j.fatal(exit.Broken)
+	if j.code = cmp.Or(j.code, exit.Broken); !j.over {
+		j.owesWords = append(j.owesWords, words)
+	}
+}
+
+func (j *judge) see(event supervise.Event) {
+	j.hurried, j.owesTerminate = false, false
+	switch e := event.(type) {
+	case supervise.Connected:
+		j.judged[e.Node] = judgedNode{connected: !j.stopped}
+	case supervise.Unreachable:
+		if !j.deaf {
+			j.fatal(exit.Broken)
+		}
+	case supervise.Planned:
+		j.seePlan(e)
+	case supervise.Received:
+		if !j.judged[e.Node].lost && !j.deaf {
+			j.seeMessage(e)
+		}
+	case supervise.Disconnected:
+		j.lose(e.Node)
+	case supervise.Tick:
+		j.seeTick(e.Heard)
+	case supervise.Signalled:
+		j.seeSignal(e.Signal)
+	case supervise.Cancelled:
+		j.interrupt(syscall.SIGTERM)
+	case supervise.OutputFailed:
+		if errors.Is(e.Err, syscall.EPIPE) {
+			j.fatal(exit.BySignal(syscall.SIGPIPE))
+		} else {
+			j.fatalAloud("output is lost")
+		}
+	case supervise.Alarm:
+		j.ringAlarms()
+	case supervise.TasksRead:
+		j.queue.take(e)
+	case supervise.Recorded:
+		j.queue.recorded(e)
+	}
+	j.settle()
+}
+
+// settle draws the conclusions that follow from the state.
+func (j *judge) settle() {
+	if !j.working && !j.stopped && j.planned && !slices.ContainsFunc(j.judged, func(n judgedNode) bool { return !n.connected }) {
+		if j.working = true; j.config.TimeLimit > 0 {
+			j.timeLimitAt = j.clock() + j.config.TimeLimit
+		}
+	}
+	j.live = slices.DeleteFunc(j.live, func(r *judgedRun) bool {
+		if r.isOver() && r.Task != nil {
+			j.queue.runOver(r)
+		}
+		return r.isOver()
+	})
+	if j.fault != 0 && j.working && !j.stopped && (len(j.live) == 0 && j.restartIsDue() || j.queue.startsTasks()) {
+		j.fatal(j.fault)
+	}
+}
+
+func (j *judge) seePlan(e supervise.Planned) {
+	switch {
+	case j.stopped:
+	case e.Err != nil:
+		j.fatal(exit.Usage)
+	case j.earlyFailure != 0:
+		j.fatal(j.earlyFailure)
+	default:
+		j.planned = e.Partitions != nil
+	}
+}
+
+func (j *judge) seeSignal(signal syscall.Signal) {
+	switch signal {
+	case syscall.SIGUSR1:
+	case syscall.SIGTSTP, syscall.SIGCONT:
+		j.suspended, j.awakeFrom = signal == syscall.SIGTSTP, j.now
+	default:
+		goesOn := j.restartIsDue() || j.queue.mayStartMore() || slices.ContainsFunc(j.live, func(r *judgedRun) bool { return !r.ending })
+		j.hurried = signal == syscall.SIGINT && j.hasCause && (j.stopped || !goesOn)
+		j.interrupt(signal)
+	}
+}
+
+func (j *judge) interrupt(signal syscall.Signal) {
+	j.interrupted, j.owesTerminate = true, slices.ContainsFunc(j.live, (*judgedRun).hasProcesses)
+	j.fatal(exit.BySignal(signal))
+}
+
+// ringAlarms takes the deadlines that have passed, earliest first.
+func (j *judge) ringAlarms() {
+	for {
+		earliest, ring := &j.timeLimitAt, j.timeIsUp
+		for _, r := range j.live {
+			if r.finalizeAt > 0 && (*earliest == 0 || r.finalizeAt < *earliest) {
+				earliest, ring = &r.finalizeAt, func() { r.fail(exit.Stranded, true) }
+			}
+			if r.limitAt > 0 && (*earliest == 0 || r.limitAt < *earliest) {
+				earliest, ring = &r.limitAt, func() { r.fail(exit.TimeLimit, true) }
+			}
+		}
+		if *earliest == 0 || *earliest > j.clock() {
+			return
+		}
+		*earliest = 0
+		ring()
+	}
+}
+
+func (j *judge) timeIsUp() {
+	if !j.stopped && (j.restartIsDue() || j.queue.mayStartMore()) || slices.ContainsFunc(j.live, (*judgedRun).localesRun) {
+		j.interrupted = true
+		j.fatal(exit.TimeLimit)
+	}
+}
+
+func (j *judge) find(number wire.Run) *judgedRun {
+	if i := slices.IndexFunc(j.live, func(r *judgedRun) bool { return r.Run == number }); i >= 0 {
+		return j.live[i]
+	}
+	return nil
+}
+
+func (j *judge) seeMessage(e supervise.Received) {
+	switch m := e.Message.(type) {
+	case *wire.Ready:
+		j.judged[e.Node].answered = true
+	case *wire.Signalled:
+		if j.config.UnderScheduler {
+			j.nodeFault(e.Node, exit.BySignal(m.Signal))
+		} else {
+			j.nodeFault(e.Node, exit.Broken)
+		}
+	case *wire.Paused:
+		if j.judged[e.Node].paused != m.Stopped {
+			j.judged[e.Node].paused, j.awakeFrom = m.Stopped, j.now
+		}
+	default:
+		if failure, isFailure := m.(*wire.Failure); isFailure && failure.Locale == wire.NoLocale {
+			j.nodeFault(e.Node, failure.Code)
+		} else if r := j.find(e.Run); r != nil {
+			r.seeMessage(e.Node, m)
+		}
+	}
+}
+
+func (j *judge) nodeFault(node, code int) {
+	switch j.fault = cmp.Or(j.fault, code); {
+	case j.config.PlanEarly && !j.planned && !j.stopped:
+		j.earlyFailure = j.fault
+	case !j.working && !j.stopped, slices.ContainsFunc(j.live, func(r *judgedRun) bool { return r.unfinished[node] }):
+		j.fatal(code)
+	}
+}
+
+func (j *judge) lose(node int) {
+	if n := &j.judged[node]; !n.lost && !j.deaf {
+		j.nodeFault(node, exit.Broken)
+		n.lost, n.paused = true, false
+		for _, r := range j.live {
+			if r.unfinished[node] {
+				r.spoil(exit.Broken)
+				delete(r.unfinished, node)
+				delete(r.busy, node)
+			}
+		}
+		j.settle()
+	}
+}
+
+func (j *judge) seeTick(heard []bool) {
+	const stragglerTimeouts = 3
+	someConnected := slices.ContainsFunc(j.judged, func(n judgedNode) bool { return n.connected })
+	for node := range j.judged {
+		switch n := &j.judged[node]; {
+		case j.deaf || n.lost:
+		case n.connected && heard[node]:
+			n.silentTicks = 0
+		case n.connected:
+			if n.silentTicks++; n.silentTicks == j.config.SilentTicks {
+				j.lose(node)
+			}
+		case j.config.UnderScheduler && someConnected:
+			if n.silentTicks++; n.silentTicks == stragglerTimeouts*j.config.SilentTicks {
+				j.fatal(exit.Broken)
+			}
+		}
+	}
+}
+
+func (j *judge) allAnswered() bool {
+	return !slices.ContainsFunc(j.judged, func(n judgedNode) bool { return !n.answered })
+}
+
+func (j *judge) seeEffect(effect supervise.Effect) {
+	switch e := effect.(type) {
+	case supervise.Plan:
+		if !j.config.PlanEarly && (!j.allAnswered() || j.stopped) {
+			j.failf("the plan is made without every node's answer, or for a job that has ended")
+		}
+	case supervise.Start:
+		j.seeStart(e)
+	case supervise.Send:
+		j.seeSend(e)
+	case supervise.Inspect:
+		if e.Run != wire.NoRun {
+			j.find(e.Run).judgeHang()
+		}
+	case supervise.Record:
+		j.queue.seeRecord(e)
+	case supervise.CloseTransport:
+		j.deaf = true
+	case supervise.Reconnect:
+		j.judged, j.deaf = make([]judgedNode, len(j.judged)-1), false
+	case supervise.FlushStreams:
+		if j.live = nil; j.restartIsDue() || !j.stopped && j.queue.mayStartMore() {
+			j.failf("the job ends though more is to start")
+		}
+		j.stopped = true
+	case supervise.FlushMessages:
+		j.over = true
+	case supervise.Warn:
+		if e.Text == planWarning {
+			if j.planWarned = true; !j.allAnswered() {
+				j.failf("the plan's warnings come before a node that may yet refuse the job")
+			}
+		}
+	case supervise.Report:
+		j.seeReport(e.Text)
+	}
+}
+
+func (j *judge) seeStart(e supervise.Start) {
+	if !j.working || j.stopped || j.fault != 0 {
+		j.failf("run %d should not start", e.Run)
+	}
+	r := newJudgedRun(j, e)
+	if e.Task != nil {
+		j.queue.seeStart(r)
+	} else {
+		if j.attempts > 0 && !j.restartIsDue() || len(j.live) > 0 || e.Attempt != j.attempts {
+			j.failf("attempt %d should not start", e.Attempt)
+		}
+		j.seen["restart"] += min(j.attempts, 1)
+		j.attempts++
+		j.code, j.hasCause, j.curable = 0, false, false
+	}
+	if isLast := e.Task == nil && e.Attempt == j.config.MaxRestarts; e.Last != isLast {
+		j.failf("run %d has Last %v", e.Run, e.Last)
+	}
+	j.live = append(j.live, r)
+}
+
+func (j *judge) seeSend(e supervise.Send) {
+	m, isTerminate := e.Messages[0].(*wire.Terminate)
+	if !isTerminate {
+		return
+	}
+	want := j.config.Grace
+	if j.owesTerminate = false; j.hurried {
+		want = 0
+	}
+	switch r := j.find(e.Run); {
+	case m.Grace != want:
+		j.failf("run %d gets a grace of %v, want %v", e.Run, m.Grace, want)
+	case r == nil: // a node's loss has just ended it
+	case !r.ending:
+		j.failf("run %d is ended without a cause", e.Run)
+	case !m.Linger && !j.interrupted:
+		j.failf("the leftovers of run %d may not finish, though nobody is in a hurry", e.Run)
+	}
+}
+
+func (j *judge) seeReport(text string) {
+	j.owesWords = slices.DeleteFunc(j.owesWords, func(words string) bool { return strings.Contains(text, words) })
+	for _, words := range []string{"cut", "lost", "silent", "the agent on", "host "} {
+		j.toldOfLoss = j.toldOfLoss || strings.Contains(text, words)
+	}
+	j.queue.seeReport(text)
+}
+
+// checkStep looks for what the machine should have done at once.
+func (j *judge) checkStep() {
+	switch {
+	case j.owesTerminate:
+		j.failf("an interrupt does not reach the nodes")
+	case j.working && !j.stopped && j.config.Farm == nil && len(j.live) == 0:
+		j.failf("no attempt starts")
+	case j.planned && !j.stopped && j.allAnswered() && !j.planWarned:
+		j.failf("the plan's warnings are dropped")
+	}
+	j.queue.checkStep()
+}
+
+func (j *judge) checkOutcome(outcome supervise.Outcome) {
+	j.seen[fmt.Sprint("code ", outcome.Code())]++
+	if outcome.OutputCut {
+		j.seen["output cut"]++
+	}
+	dropped := j.unread && j.readerIsStalled() || slices.ContainsFunc(j.nodes, func(n *node) bool { return n.owed > 0 })
+	switch {
+	case outcome.Code() != j.code:
+		j.failf("the code is %d, want %d; its cause: %v", outcome.Code(), j.code, outcome.Cause)
+	case len(j.owesWords) > 0:
+		j.failf("the user is never told %q", j.owesWords)
+	case dropped && (!outcome.OutputCut || !j.toldOfLoss || outcome.Cause == nil):
+		j.failf("output was dropped; the outcome is %+v, and the user was told: %v", outcome, j.toldOfLoss)
+	}
+	j.queue.checkOutcome()
+}

@@ -1,0 +1,91 @@
+package simulation
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+)
+
+var plant = flag.Bool("plant", false, "plant each fault in a copy of the machines, and expect the simulation to fail")
+
+// plantedFault is a mistake that the judges must notice.
+type plantedFault struct{ name, file, sound, faulty string }
+
+const head, agent = "../head/supervise/", "../node/lifecycle/"
+
+var plantedFaults = []plantedFault{
+	{"the last attempt is not marked", head + "onejob.go", "Last: j.attempts == j.config.MaxRestarts", "Last: false"},
+	{"every attempt is marked last", head + "onejob.go", "Last: j.attempts == j.config.MaxRestarts", "Last: true"},
+	{"a failure ends the rest with no grace", head + "run.go", "Grace: r.config.Grace, Linger: true", "Linger: true"},
+	{"a second INT does not hurry", head + "verdict.go", "request.Grace = 0", ""},
+	{"USR1 is not forwarded", head + "verdict.go", "s.broadcast(&wire.Forward{Signal: signal})", ""},
+	{"126 is restarted", head + "run.go", " && code != exit.CannotRun", ""},
+	{"survivors go unsaid behind another cause", head + "runs.go", "s.failAloud(cause)", "s.fail(cause)"},
+	{"the wait for a late agent counts as silence", head + "pool.go", "p.nodes[node].state, p.nodes[node].silentTicks = connected, 0", "p.nodes[node].state = connected"},
+	{"a late answer does not hold the warnings back", head + "startup.go", "if !s.pool.allAnswered() {\n\t\treturn\n\t}\n\tfor", "for"},
+	{"the plan does not wait for a late answer", head + "pool.go", "return p.allAnswered()", "return true"},
+	{"a restart ignores a failed node", head + "onejob.go", "j.pool.fault != nil", "false"},
+	{"frozen time counts toward a hang", head + "hang.go", "ordinaryDelay) {\n\t\ts.thaw()", "ordinaryDelay) {"},
+	{"a paused node counts toward a hang", head + "hang.go", " || s.pool.paused > 0", ""},
+	{"leftovers are never ended", head + "run.go", "r.setAlarm(leftoversAlarm, r.number, 0)", ""},
+	{"a task that is cut short can succeed", head + "verdict.go", "r.spoil(cause)", ""},
+	{"a task whose node is lost can succeed", head + "runs.go", "r.spoil(cause)\n\t\t\ts.advancePart", "s.advancePart"},
+	{"a large task starves", head + "queue.go", " || q.waiting[0].passed >= q.patience", ""},
+	{"partitions are not given back", head + "farm.go", "if f.free.giveBack(t.partitions); ", "if "},
+	{"a task is spread when one node has room", head + "vacancies.go", "for free := count; free <", "for free := 1; free <"},
+	{"--max-failures allows one more", head + "farm.go", "len(f.tally.failed) >= f.config", "len(f.tally.failed) > f.config"},
+	{"a task gets one retry too many", head + "farm.go", "t.attempt < f.config.MaxRestarts", "t.attempt <= f.config.MaxRestarts"},
+	{"each try gets a new time limit", head + "farm.go", "max(t.deadline-f.now, 0)", "f.config.Farm.TaskTimeLimit"},
+	{"the last failure gives the code", head + "farm.go", "t.ID), cmp.Or(f.verdict.cause, cause)", "t.ID), cause"},
+	{"an unlogged task counts as done", head + "farm.go", " && !e.Lost", ""},
+	{"a local agent stays after its last run", agent + "run.go", "r.last && !a.config.Remote", "false"},
+	{"a run's files stay", agent + "run.go", "a.do(Close{r.number})", ""},
+	{"ending one run ends all", agent + "agent.go", "a.withLiveRun(number, func(r *run) { r.terminate(*m) })", "a.endAll(m.Grace)"},
+	{"the agent leaves before its processes", agent + "agent.go", "a.leaving != nil && len(a.liveRuns()) == 0", "a.leaving != nil"},
+	{"a silent launcher is borne for ever", agent + "agent.go", "!a.config.Remote || heard", "true"},
+	{"the agent kills with no grace", agent + "ending.go", "killAt := a.now + request.Grace", "killAt := a.now"},
+	{"a later request cannot hurry", agent + "ending.go", "min(e.first.killAt, killAt)", "e.first.killAt"},
+	{"TERM comes without CONT", agent + "ending.go", "r.signal(processes, syscall.SIGCONT, singly)", ""},
+	{"a late orphan gets no TERM", agent + "ending.go", "r.term(missed, true)", ""},
+	{"TERM does not wait for MPS", agent + "ending.go", "return e.releases[step]", "return true"},
+	{"a tee may not finish", agent + "linger.go", "l.idle, l.writing = 0, l.writing || moved", "l.writing = l.writing || moved"},
+	{"a flood may linger for ever", agent + "linger.go", " && l.used < lingerTime", ""},
+	{"cut output goes unsaid", agent + "linger.go", "r.send(&wire.OutputCut{})", ""},
+	{"USR1 is forwarded once for each route", agent + "signals.go", "open.signal == signal && open.routes&by == 0", "open == nil"},
+}
+
+// TestPlantedFaults tests the judges. Without -plant, it only checks that each fault
+// still has its place.
+func TestPlantedFaults(t *testing.T) {
+	for _, fault := range plantedFaults {
+		source, err := os.ReadFile(fault.file)
+		if err != nil || bytes.Count(source, []byte(fault.sound)) != 1 {
+			t.Errorf("%s: %s does not hold %q exactly once (%v)", fault.name, fault.file, fault.sound, err)
+		} else if *plant {
+			t.Run(fault.name, func(t *testing.T) {
+				expectCaught(t, fault.file, bytes.Replace(source, []byte(fault.sound), []byte(fault.faulty), 1))
+			})
+		}
+	}
+}
+
+func expectCaught(t *testing.T, file string, faulty []byte) {
+	dir := t.TempDir()
+	original, err := filepath.Abs(file)
+	overlay, _ := json.Marshal(map[string]map[string]string{"Replace": {original: dir + "/faulty.go"}})
+	if err := errors.Join(err, os.WriteFile(dir+"/faulty.go", faulty, 0o666), os.WriteFile(dir+"/overlay.json", overlay, 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	said, _ := exec.Command("go", "test", "-vet=off", "-overlay", dir+"/overlay.json", "-run", "^TestSimulation$").CombinedOutput()
+	if verdict := regexp.MustCompile(`-seed \d+: .*`).Find(said); verdict == nil {
+		t.Errorf("it is not caught:\n%.1000s", said)
+	} else {
+		t.Logf("%s", verdict)
+	}
+}
