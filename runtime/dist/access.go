@@ -74,9 +74,8 @@ func update(ctx context.Context, a *Array[int64], o operation, i int, operands .
 	}
 	values := slices.Clone(operands) // so that only this way pays for the heap
 	if err = a.checkRange(i, 1); err == nil {
-		owner := a.layout.Owner(i)
-		first, _ := a.layout.Bounds(owner)
-		err = a.access(ctx, o, owner, []int{i - first}, values)
+		owner, place := a.finder.Find(i)
+		err = a.access(ctx, o, owner, []int{place}, values)
 	}
 	if err != nil {
 		return 0, a.failure(o, err)

@@ -17,6 +17,7 @@ type Array[T any] struct {
 	handle codec.Handle
 	store[T]
 	layout blocks.Layout
+	finder *blocks.Finder
 	lo, hi int
 }
 
@@ -45,6 +46,7 @@ func newArray[T any](l *runtime.Locale) *Array[T] {
 
 func (a *Array[T]) spread(r *comm.Round, n int) error {
 	a.layout = blocks.Layout{Length: n, Owners: a.session.Locales}
+	a.finder = a.layout.Finder()
 	a.lo, a.hi = a.layout.Bounds(a.session.ID)
 	return a.allocate(r, a, func(id int) int {
 		lo, hi := a.layout.Bounds(id)
@@ -81,7 +83,8 @@ func (a *Array[T]) Owner(i int) int {
 	if err := a.checkRange(i, 1); err != nil {
 		panic("dist: " + err.Error())
 	}
-	return a.layout.Owner(i)
+	owner, _ := a.finder.Find(i)
+	return owner
 }
 
 func (a *Array[T]) checkRange(lo, count int) error {

@@ -133,6 +133,16 @@ func TestMoreIndicesThanOneBatch(t *testing.T) {
 	}
 }
 
+func TestUnevenIndicesAndALongRunOfThem(t *testing.T) {
+	run(t, 3, func(ctx context.Context, l *runtime.Locale) {
+		const count = 10_000
+		a, got := must(dist.NewArray[int](ctx, l, 3)), make([]int, 3)
+		check(dist.ScatterAdd(ctx, a, append(slices.Repeat([]int{2}, count), 0), slices.Repeat([]int{1}, count+1)))
+		check(errors.Join(l.Barrier(ctx), a.Gather(ctx, []int{2, 0, 1}, got), a.Close(ctx)))
+		expect(slices.Equal(got, []int{3 * count, 3, 0}), "the sums are %v", got)
+	})
+}
+
 func addsUp[T dist.Number](ctx context.Context, l *runtime.Locale) {
 	const length, count, goroutines = 11, 300, 2
 	updates := func(id, goroutine int) ([]int, []T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/golaunch/golaunch/runtime/dist/internal/atomics"
 	"github.com/golaunch/golaunch/runtime/dist/internal/strided"
 	"github.com/golaunch/golaunch/runtime/internal/codec"
 )
@@ -48,11 +49,11 @@ func perform[T any](o operation, block []T, numbers []int, values []T) {
 	case put:
 		copy(block[numbers[0]:], values)
 	case add:
-		value := &viewAs[int64](values)[0]
-		*value = atomic.AddInt64(&viewAs[int64](block)[numbers[0]], *value) - *value
+		value := &codec.View[int64](values)[0]
+		*value = atomic.AddInt64(&codec.View[int64](block)[numbers[0]], *value) - *value
 	case compareAndSwap:
-		operands := viewAs[int64](values)
-		swapped := atomic.CompareAndSwapInt64(&viewAs[int64](block)[numbers[0]], operands[0], operands[1])
+		operands := codec.View[int64](values)
+		swapped := atomic.CompareAndSwapInt64(&codec.View[int64](block)[numbers[0]], operands[0], operands[1])
 		if operands[0] = 0; swapped {
 			operands[0] = 1
 		}
@@ -65,7 +66,7 @@ func perform[T any](o operation, block []T, numbers []int, values []T) {
 			block[place] = values[i]
 		}
 	case scatterAdd:
-		addAtomically(block, numbers, values)
+		atomics.Add(block, numbers, values)
 	case getRegion, putRegion:
 		rank := len(numbers) / 2
 		lengths, inBlock := numbers[1:][:rank], strided.Place{Start: numbers[0], Strides: numbers[1+rank:]}
@@ -81,9 +82,6 @@ func copyRegion[T any](o operation, lengths []int, block []T, inBlock strided.Pl
 		strided.Copy(strided.NewMove(lengths, inBlock, inValues), block, values)
 	}
 }
-
-// viewAs returns the same memory with elements of another type.
-func viewAs[To, From any](elements []From) []To { return codec.Elements[To](codec.Bytes(elements)) }
 
 func (s *store[T]) failure(o operation, err error) error {
 	if err == nil {

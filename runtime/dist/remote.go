@@ -41,6 +41,8 @@ func (s *store[T]) reach(ctx context.Context, owner int) error {
 // numbers, and the values if the operation takes any.
 type request[T any] struct {
 	operation operation
+	handle    uint64
+	room      []int64
 	encoded   []byte
 	numbers   []int
 	values    []T
@@ -81,7 +83,7 @@ func newRequest[T any](room []int64, o operation, handle uint64, numbers, values
 	memory := codec.Bytes(room)
 	at := roundUp(copy(memory, callNames[o]))
 	at += copy(memory[at:], codec.Bytes([]preamble{{handle, int64(numbers), int64(values)}}))
-	q := request[T]{operation: o, numbers: codec.Elements[int](memory[at:])[:numbers]}
+	q := request[T]{operation: o, handle: handle, room: room, numbers: codec.Elements[int](memory[at:])[:numbers]}
 	at += numberBytes(numbers)
 	valueBytes := memory[at:][:values*codec.For[T]().Width()]
 	q.values = codec.Elements[T](valueBytes)
@@ -90,6 +92,15 @@ func newRequest[T any](room []int64, o operation, handle uint64, numbers, values
 	}
 	q.encoded = memory[:at]
 	return q
+}
+
+// shorten keeps the first numbers of a request, and as many values.
+func (q *request[T]) shorten(count int) {
+	values := q.values
+	*q = newRequest[T](q.room, q.operation, q.handle, count, count)
+	if operations[q.operation].takesValues {
+		copy(q.values, values)
+	}
 }
 
 // ask puts the operation's results, if it has any, in results.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	goruntime "runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -25,6 +26,8 @@ type store[T any] struct {
 	number  int // the same on all locales
 
 	segment fabric.Segment
+	shared  []T         // the whole segment
+	starts  map[int]int // of each block in it
 	near    map[int][]T
 	own     []T
 
@@ -62,15 +65,16 @@ func (s *store[T]) allocate(r *comm.Round, owner server, length func(id int) int
 		return err
 	}
 	// Each block starts on a page of its own, so that its owner places it.
-	offsets, size := map[int]int{}, 0
+	starts, size := map[int]int{}, 0
 	for _, id := range s.session.Near() {
-		offsets[id] = size
-		size += (length(id)*width + page - 1) / page * page
+		starts[id] = (size + width - 1) / width
+		size = ((starts[id]+length(id))*width + page - 1) / page * page
 	}
-	return r.ShareSegment(max(size, page), offsets[id], length(id)*width, func(segment fabric.Segment) {
-		s.number, s.segment, s.near = r.Number(), segment, map[int][]T{}
-		for id, offset := range offsets {
-			s.near[id] = codec.Elements[T](segment.Memory()[offset:][:length(id)*width])
+	return r.ShareSegment(max(size, page), starts[id]*width, length(id)*width, func(segment fabric.Segment) {
+		s.number, s.segment, s.shared = r.Number(), segment, codec.Elements[T](segment.Memory())
+		s.starts, s.near = starts, map[int][]T{}
+		for id, start := range starts {
+			s.near[id] = slices.Clip(s.shared[start:][:length(id)])
 		}
 		s.own = s.near[id]
 		s.session.Handles().Add(s.handle, r.ID(), owner)

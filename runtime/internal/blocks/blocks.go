@@ -19,18 +19,3 @@ func (l Layout) Owner(index int) int {
 	}
 	return (index - longOnes) / short
 }
-
-// Finder answers for many indexes what a Layout does for one.
-type Finder struct{ short, longOnes int }
-
-// Finder does the divisions that all indexes share.
-func (l Layout) Finder() Finder { return Finder{l.Length / l.Owners, l.Length % l.Owners} }
-
-// Owner is Layout.Owner. It has no branch, which random indexes would mislead.
-func (f Finder) Owner(index int) int {
-	isShort := (f.longOnes*(f.short+1) - 1 - index) >> 63 // all ones or all zeros
-	return int(uint(index-f.longOnes&isShort) / uint(f.short+1+isShort))
-}
-
-// First returns where an owner's block starts.
-func (f Finder) First(owner int) int { return owner*f.short + min(owner, f.longOnes) }

@@ -45,13 +45,21 @@ func (w *worker) checkSum(u *updates, block []int64) error {
 	return err
 }
 
+// measureWarm leaves out the first touch of the table's pages.
+func (w *worker) measureWarm(name string, work func(count int) error) error {
+	if err := work(updateCount); err != nil {
+		return err
+	}
+	return w.measure(name, work, updateCount)
+}
+
 func (w *worker) measureScatterAdd(name string) error {
 	u := w.newUpdates()
 	table, err := dist.NewArray[int64](w.ctx, w.l, blockLength*w.l.NumLocales)
 	if err != nil {
 		return err
 	}
-	err = w.measure(name, func(count int) error {
+	err = w.measureWarm(name, func(count int) error {
 		for from := 0; from < count; from += batchLength {
 			to := min(from+batchLength, count)
 			if err := dist.ScatterAdd(w.ctx, table, u.indices[from:to], u.amounts[from:to]); err != nil {
@@ -60,7 +68,7 @@ func (w *worker) measureScatterAdd(name string) error {
 		}
 		u.made += int64(count)
 		return w.l.Barrier(w.ctx)
-	}, updateCount)
+	})
 	return errors.Join(err, w.checkSum(u, table.Local()), table.Close(w.ctx))
 }
 
@@ -78,7 +86,7 @@ func (w *worker) measureMailbox(name string) error {
 	if err != nil {
 		return err
 	}
-	err = w.measure(name, func(count int) error {
+	err = w.measureWarm(name, func(count int) error {
 		for k, i := range u.indices[:count] {
 			if err := mailbox.Post(w.ctx, i/blockLength, update{i % blockLength, u.amounts[k]}); err != nil {
 				return err
@@ -86,7 +94,7 @@ func (w *worker) measureMailbox(name string) error {
 		}
 		u.made += int64(count)
 		return mailbox.Wait(w.ctx)
-	}, updateCount)
+	})
 	return errors.Join(err, mailbox.Close(w.ctx), w.checkSum(u, block))
 }
 

@@ -17,9 +17,10 @@ var window struct {
 	start, end, next uintptr
 }
 
+const hugePage = 2 << 20
+
 // nextAddress returns 0, which leaves the choice to the kernel, if there is no room.
 func nextAddress(size uintptr, skipAhead bool) uintptr {
-	const hugePage = 2 << 20
 	window.Lock()
 	defer window.Unlock()
 	if window.end == 0 {

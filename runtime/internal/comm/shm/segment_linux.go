@@ -44,6 +44,7 @@ func mapSegment(fd, size int) (*Segment, error) {
 // Claim allocates a range of pages near the caller. Lack of memory is then an
 // error here, rather than a signal later.
 func (s *Segment) Claim(offset, size int) error {
+	s.claimHugePages(offset, size)
 	// A signal undoes a call, and Go sends many, so each call is kept short.
 	const step = 1 << 20
 	for at, end := offset, offset+size; at < end; {
@@ -59,6 +60,17 @@ func (s *Segment) Claim(offset, size int) error {
 		s.Bytes[at] = 0
 	}
 	return nil
+}
+
+// claimHugePages makes the whole huge pages within a range, as far as the kernel
+// has any. Random access to a large array mostly waits for its page tables otherwise.
+func (s *Segment) claimHugePages(offset, size int) {
+	for at := (offset + hugePage - 1) &^ (hugePage - 1); at+hugePage <= offset+size; at += hugePage {
+		// The kernel collapses only a range that has a page.
+		if unix.Fallocate(s.fd, 0, int64(at), 1) != nil || unix.Madvise(s.Bytes[at:at+hugePage], unix.MADV_COLLAPSE) != nil {
+			return
+		}
+	}
 }
 
 // Seal closes the descriptor, after which the segment cannot be passed or claimed.

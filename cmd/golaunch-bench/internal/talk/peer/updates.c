@@ -38,6 +38,7 @@ static void measure_updates(const char *name) {
 		indices[k] = (state >> 24) % ((uint64_t)BLOCK * size), amounts[k] = 1;
 	}
 	made = 0;
+	update_in_batches(UPDATES); // the first touch of the table's pages is left out
 	measure(name, update_in_batches, UPDATES);
 	for (int i = 0; i < BLOCK; i++) made -= table[i];
 	MPI_Allreduce(MPI_IN_PLACE, &made, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);

@@ -1,50 +1,58 @@
-package dist
+// Package atomics adds to many elements of a block, each atomically.
+package atomics
 
 import (
 	"math"
 	"reflect"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/golaunch/golaunch/runtime/internal/codec"
 )
 
-// addAtomically adds each value to the element at its place. T is a Number.
-func addAtomically[T any](block []T, places []int, values []T) {
+// Add adds each value to the element at its place. T is an integer or floating-point
+// type, and the block lies in whole pages.
+func Add[T any](block []T, places []int, values []T) {
 	var element T
 	switch kind := reflect.TypeFor[T]().Kind(); {
 	case kind == reflect.Float64:
-		addInRuns(viewAs[uint64](block), places, viewAs[float64](values), addFloat64s)
+		addInRuns(codec.View[uint64](block), places, codec.View[float64](values), addFloat64s)
 	case kind == reflect.Float32:
-		addInRuns(viewAs[uint32](block), places, viewAs[float32](values), addFloat32s)
+		addInRuns(codec.View[uint32](block), places, codec.View[float32](values), addFloat32s)
 	case unsafe.Sizeof(element) == 8:
-		addInRuns(viewAs[uint64](block), places, viewAs[uint64](values), addUint64s)
+		addUint64s(codec.View[uint64](block), places, codec.View[uint64](values))
 	case unsafe.Sizeof(element) == 4:
-		addInRuns(viewAs[uint32](block), places, viewAs[uint32](values), addUint32s)
+		addInRuns(codec.View[uint32](block), places, codec.View[uint32](values), addUint32s)
 	case unsafe.Sizeof(element) == 2:
-		addInRuns(viewAs[uint16](block), places, viewAs[uint16](values), addNarrow)
+		addInRuns(codec.View[uint16](block), places, codec.View[uint16](values), addNarrow)
 	default:
-		addInRuns(viewAs[uint8](block), places, viewAs[uint8](values), addNarrow)
+		addInRuns(codec.View[uint8](block), places, codec.View[uint8](values), addNarrow)
 	}
 }
 
-// addInRuns reads some elements before it adds to them. The processor fetches
-// many at once for reads, but may wait for each in turn for atomic additions.
+// addInRuns has the next run's elements fetched while it adds to this one's. A
+// processor may otherwise wait for the memory of each atomic addition in turn.
 func addInRuns[E, V any](block []E, places []int, values []V, add func(block []E, places []int, values []V)) {
-	const run = 128
+	const run = 16
 	for from := 0; from < len(places); from += run {
 		to := min(from+run, len(places))
-		for _, place := range places[from:to] {
-			atomic.LoadUint32(wordAround(&block[place]))
-		}
+		prefetch(unsafe.Pointer(&block[0]), unsafe.Sizeof(block[0]), places[to:min(to+run, len(places))])
 		add(block, places[from:to], values[from:to])
 	}
 }
 
-// wordAround is within the element's page, and so within the block's own pages.
+// wordAround is within the element's page.
 func wordAround[E any](element *E) *uint32 {
 	return (*uint32)(unsafe.Add(unsafe.Pointer(element), -int(uintptr(unsafe.Pointer(element))%4)))
 }
 
 func addUint64s(block []uint64, places []int, values []uint64) {
+	for values = values[:len(places)]; ; {
+		done := addAhead(block, places, values)
+		if places, values = places[done:], values[done:]; done == 0 {
+			break
+		}
+	}
 	for i, place := range places {
 		atomic.AddUint64(&block[place], values[i])
 	}
