@@ -12,9 +12,9 @@ import (
 
 // The benchmark's operators.
 var (
-	laplacian   = weights{-8.0 / 3, 0, 1.0 / 6, 1.0 / 12}
-	smoother    = weights{-3.0 / 8, 1.0 / 32, -1.0 / 64, 0}
-	restriction = weights{1.0 / 2, 1.0 / 4, 1.0 / 8, 1.0 / 16}
+	minusLaplacian = weights{8.0 / 3, 0, -1.0 / 6, -1.0 / 12}
+	smoother       = weights{-3.0 / 8, 1.0 / 32, -1.0 / 64, 0}
+	restriction    = weights{1.0 / 2, 1.0 / 4, 1.0 / 8, 1.0 / 16}
 )
 
 type box = dist.Box[float64]
@@ -86,15 +86,18 @@ func (s *solver) residual(ctx context.Context, of level, wanted *box) error {
 		return err
 	}
 	u, v := local(of.u), local(wanted)
-	return s.set(ctx, of.r, func(i, j, k int) float64 { return v.at(i, j, k) - u.weigh(&laplacian, i, j, k) })
+	return s.eachRow(ctx, of.r, func(i, j, k int, r []float64) {
+		copy(r, v.row(i, j, k, len(r)))
+		u.weigh(minusLaplacian, i, j, k, r)
+	})
 }
 
 func (s *solver) smooth(ctx context.Context, of level) error {
 	if err := of.r.UpdateHalo(ctx); err != nil {
 		return err
 	}
-	u, r := local(of.u), local(of.r)
-	return s.set(ctx, of.u, func(i, j, k int) float64 { return u.at(i, j, k) + r.weigh(&smoother, i, j, k) })
+	r := local(of.r)
+	return s.eachRow(ctx, of.u, func(i, j, k int, u []float64) { r.weigh(smoother, i, j, k, u) })
 }
 
 // restrict goes down a level. The coarse point i lies on the fine point 2i+1.
@@ -107,7 +110,13 @@ func (s *solver) restrict(ctx context.Context, coarse, fine *box) error {
 	if err != nil {
 		return err
 	}
-	return s.set(ctx, coarse, func(i, j, k int) float64 { return r.weigh(&restriction, 2*i+1, 2*j+1, 2*k+1) })
+	return s.eachRow(ctx, coarse, func(i, j, k int, row []float64) {
+		sums := make([]float64, 2*len(row)-1)
+		r.weigh(restriction, 2*i+1, 2*j+1, 2*k+1, sums)
+		for n := range row {
+			row[n] = sums[2*n]
+		}
+	})
 }
 
 // prolong adds to each fine point the mean of the nearest coarse ones.
@@ -120,34 +129,34 @@ func (s *solver) prolong(ctx context.Context, fine, coarse *box) error {
 	if err != nil {
 		return err
 	}
-	u := local(fine)
-	return s.set(ctx, fine, func(i, j, k int) float64 {
-		pair := func(i, j int) float64 { return z.at(i, j, (k-1)>>1) + z.at(i, j, k>>1) }
-		square := func(i int) float64 { return pair(i, (j-1)>>1) + pair(i, j>>1) }
-		return u.at(i, j, k) + (square((i-1)>>1)+square(i>>1))/8
+	return s.eachRow(ctx, fine, func(i, j, k int, u []float64) {
+		row := func(i, j int) []float64 { return z.row(i>>1, j>>1, lo[2], hi[2]-lo[2]) }
+		a, b, c, d := row(i-1, j-1), row(i-1, j), row(i, j-1), row(i, j)
+		square := func(k int) float64 { n := k>>1 - lo[2]; return a[n] + b[n] + c[n] + d[n] }
+		for n := range u {
+			u[n] += (square(k+n-1) + square(k+n)) / 8
+		}
 	})
 }
 
 // fetch copies a region of another level, whose blocks need not line up with this
 // one's. The barriers keep it apart from the owners' writes.
-func (s *solver) fetch(ctx context.Context, from *box, lo, hi []int) (*field, error) {
+func (s *solver) fetch(ctx context.Context, from *box, lo, hi []int) (field, error) {
 	rows, columns := hi[1]-lo[1], hi[2]-lo[2]
 	count := (hi[0] - lo[0]) * rows * columns
 	s.fetched = slices.Grow(s.fetched[:0], count)[:count]
 	err := errors.Join(s.locale.Barrier(ctx), from.Get(ctx, lo, hi, s.fetched), s.locale.Barrier(ctx))
-	return newField(s.fetched, lo, rows*columns, columns), err
+	return field{s.fetched, lo, []int{rows * columns, columns}}, err
 }
 
-// set gives each point of this locale's block a value.
-func (s *solver) set(ctx context.Context, b *box, value func(i, j, k int) float64) error {
+// eachRow updates the rows of this locale's block, on all its cores.
+func (s *solver) eachRow(ctx context.Context, b *box, update func(i, j, k int, row []float64)) error {
 	f := local(b)
 	lo, hi := b.Bounds()
 	return s.locale.Forall(ctx, lo[0], hi[0], func(from, to int) error {
 		for i := from; i < to; i++ {
-			for j := lo[1]; j < hi[1]; j++ {
-				for k := lo[2]; k < hi[2]; k++ {
-					f.data[f.offset(i, j, k)] = value(i, j, k)
-				}
+			for j := lo[1]; j < hi[1] && lo[2] < hi[2]; j++ {
+				update(i, j, lo[2], f.row(i, j, lo[2], hi[2]-lo[2]))
 			}
 		}
 		return nil
