@@ -136,6 +136,22 @@ func TestANeighbourInAnotherCollectiveIsAnError(t *testing.T) {
 	}
 }
 
+var updateUnlessOn = runtime.Register("updateUnlessOn", func(ctx context.Context, l *runtime.Locale, id int) (bool, error) {
+	b := must(dist.NewBox[int32](ctx, l, dist.Shape{Size: []int{8}, Halo: 1}))
+	if l.ID == id {
+		return false, nil
+	}
+	return true, b.UpdateHalo(ctx)
+})
+
+func TestANeighbourThatSkipsTheUpdateIsAnError(t *testing.T) {
+	run(t, 4, func(ctx context.Context, l *runtime.Locale) {
+		if l.ID == 0 {
+			expectError(errorOf(updateUnlessOn.OnAll(ctx, l, 2)), "UpdateHalo")
+		}
+	})
+}
+
 func TestRegionsFollowAModel(t *testing.T) {
 	everywhere(t, func(ctx context.Context, l *runtime.Locale) {
 		random := rand.New(rand.NewPCG(4, uint64(l.NumLocales)))

@@ -105,7 +105,16 @@ func (s *store[T]) unmap() {
 	}
 	s.segment.Detach()
 	goruntime.AddCleanup(cut, fabric.Segment.Close, s.segment)
+	if detached.Add(1)%mostDetached == 0 {
+		go goruntime.GC()
+	}
 }
+
+// mostDetached keeps a program that seldom collects garbage well below the
+// kernel's limit on its mappings.
+const mostDetached = 1024
+
+var detached atomic.Int64
 
 func (s *store[T]) openShortcut() {
 	if s.shortcut.Load() == nil && s.use() == nil {
