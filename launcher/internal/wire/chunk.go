@@ -85,14 +85,14 @@ func NewWindow(credit int) *Window {
 	return w
 }
 
-// Wait blocks until there is credit, and returns how much data to send at most.
+// Wait blocks until there is credit, and returns how much data it pays for.
 func (w *Window) Wait() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for w.credit <= 0 {
+	for w.credit <= chunkOverhead {
 		w.granted.Wait()
 	}
-	return min(max(w.credit, 64<<10), MaxChunk)
+	return min(w.credit-chunkOverhead, MaxChunk)
 }
 
 // Add grants credit or, when negative, uses it.

@@ -89,3 +89,18 @@ func FuzzReceive(f *testing.F) {
 		}
 	})
 }
+
+func TestASenderNeverPassesItsCredit(t *testing.T) {
+	for _, credit := range []int{4 << 10, 16 << 10, 64 << 10, 100_000, 2 << 20} {
+		window, sent := NewWindow(credit), 0
+		writer := NewChunkWriter(NewConn(strings.NewReader(""), io.Discard), Stdout, window)
+		for window.credit > credit/2 {
+			size := len(writer.Buffer())
+			writer.Send(NoRun, 0, size)
+			sent += size
+		}
+		if sent > credit || sent < credit/3 {
+			t.Errorf("%d bytes were sent on a credit of %d", sent, credit)
+		}
+	}
+}

@@ -80,7 +80,7 @@ func (d *Driver) connectMonitor() {
 // The credit of each output stream, which is what the launcher may have to hold
 // of it: in all, and for one node. It is the only room that a late reader can
 // count on, since a pipe on the way is widened only after a large transfer.
-const totalCredit, minCredit, maxCredit = 16 << 20, 16 << 10, 2 << 20
+const totalCredit, minCredit, maxCredit = 16 << 20, 4 << 10, 2 << 20
 
 func (d *Driver) window() int { return min(max(totalCredit/len(d.links.byNode), minCredit), maxCredit) }
 
