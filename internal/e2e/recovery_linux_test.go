@@ -67,6 +67,26 @@ var recoveries = map[string]func(j *job){
 		j.shell(`[ $GOLAUNCH_ATTEMPT = 0 ] && exec sleep 600; true`, "--max-restarts", "5", "--hang-timeout", "0.5").succeed()
 		expectMatch(j.t, j.stderr.String(), `no locale has written anything.*\nLOCALES`)
 	},
+	"an emptied TMPDIR is made again": func(j *job) {
+		check(j.t, os.Mkdir(j.dir+"/tmp", 0o777))
+		j.shell(`[ $GOLAUNCH_ATTEMPT = 1 ] && : > $TORCHELASTIC_ERROR_FILE && echo ran && exit
+			all; [ $ID = 0 ] || exec sleep 600; rm -r $D/tmp/*; exit 1`, "--torch", "--max-restarts", "1", "--env", "TMPDIR="+j.dir+"/tmp").succeed()
+		j.expectLines("ran", "ran", "ran", "ran")
+	},
+	"a deleted program is named": func(j *job) {
+		j.file("program", "#!/bin/sh\n: > ready.$GOLAUNCH_LOCALE_ID; until [ -e ready.0 -a -e ready.1 ]; do sleep 0.02; done; rm -f program; exit 1\n")
+		if code := j.launch("-q", "-nl", "2", "--max-restarts", "1", "./program").wait(); code != 127 {
+			j.t.Errorf("exit code %d", code)
+		}
+		expectMatch(j.t, j.stderr.String(), `program" has been deleted or moved since the job began`)
+	},
+	"a deleted directory is named": func(j *job) {
+		check(j.t, os.Mkdir(j.dir+"/work", 0o777))
+		if code := j.shell(`all; [ $ID = 0 ] || exec sleep 600; rmdir $D/work; exit 1`, "--max-restarts", "1", "--chdir", "work").wait(); code != 125 {
+			j.t.Errorf("exit code %d", code)
+		}
+		expectMatch(j.t, j.stderr.String(), `cannot enter the directory ".*/work": no such file`)
+	},
 	"127 does not restart": func(j *job) {
 		j.shell(`[ $ID = 0 ] || exec sleep 600; echo ran; exit 127`, "--max-restarts", "2").expect(127, "code 127").expectLines("ran")
 	},
@@ -103,6 +123,16 @@ func TestOpenMPISurvivesTwoCrashes(t *testing.T) {
 		}
 		if j.expectLines(want...); !strings.Contains(j.stderr.String(), "restart 2 of 2") || len(j.processes()) > 0 {
 			t.Errorf("%v are left; stderr: %s", j.processes(), &j.stderr)
+		}
+	})
+}
+
+func TestAnMPIJobRestartsAfterItEmptiesTMPDIR(t *testing.T) {
+	forEachMPI(t, func(t *testing.T, _ mpi, program string) {
+		j := onLoopback.withVariables("TMPDIR=" + openDir(t)).newJob(t)
+		j.shell(`[ $GOLAUNCH_ATTEMPT = 1 ] && exec `+program+`; `+program+` >/dev/null; all; [ $ID = 0 ] || exec sleep 600; rm -rf "${TMPDIR:?}"/*; exit 1`, "--max-restarts", "1")
+		if got := j.succeed(); strings.Count(got, "sum 10") != 4 {
+			t.Errorf("the second attempt printed %q", got)
 		}
 	})
 }

@@ -133,3 +133,37 @@ func TestASuspendedSlurmJobResumes(t *testing.T) {
 	head.newJob(t).command("scontrol", "resume", id).succeed()
 	j.expectResumed()
 }
+
+// A scheduler suspends a job by stopping every one of its processes.
+func TestTimeSpentFrozenIsNoHang(t *testing.T) {
+	var jobs []*job
+	for range 10 { // what wakes first varies
+		j := here.newJob(t).shell(`ready; until [ -e $D/go ]; do echo >&2; sleep 0.5; done; echo resumed`, "--hang-timeout", "3")
+		jobs = append(jobs, j.running())
+	}
+	signalAll := func(signal syscall.Signal) {
+		for _, j := range jobs {
+			for _, p := range j.processes() {
+				_ = syscall.Kill(p.pid, signal)
+			}
+		}
+	}
+	signalAll(syscall.SIGSTOP)
+	time.Sleep(5 * time.Second)
+	signalAll(syscall.SIGCONT)
+	for _, j := range jobs {
+		j.file("go", "")
+	}
+	for _, j := range jobs {
+		j.succeed()
+		j.expectLines("resumed", "resumed", "resumed", "resumed")
+	}
+}
+
+func TestAHangIsStillFoundAfterAFreeze(t *testing.T) {
+	j := here.newJob(t).shell(idle, "--hang-timeout", "2").running()
+	resume := j.stopLauncher(syscall.SIGSTOP)
+	time.Sleep(3 * time.Second)
+	resume()
+	j.expect(124, "hang timeout")
+}

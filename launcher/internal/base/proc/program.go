@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -48,6 +49,28 @@ func findProgram(name, searchPath string) (string, *exit.Error) {
 		return "", exit.Errorf(exit.CannotRun, "cannot run %q: permission denied; make it executable with chmod +x", name)
 	}
 	return "", exit.Errorf(exit.CannotRun, "cannot run %q: %v", name, errors.Unwrap(err))
+}
+
+// ForkError is StartError for a program that was found some time ago. It or its
+// directory may have gone since, which the kernel reports as it does a missing interpreter.
+func ForkError(path, dir string, err error) *exit.Error {
+	if !errors.Is(err, syscall.ENOENT) && !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, syscall.EACCES) {
+		return StartError(path, err)
+	}
+	if dir != "" {
+		dir += "/"
+		// Looking up a name in it needs all that entering it does.
+		if _, cause := os.Stat(dir + "."); cause != nil {
+			return exit.Errorf(exit.Broken, "cannot enter the directory %q: %v; it must stay in place while the job runs", filepath.Clean(dir), errors.Unwrap(cause))
+		}
+	}
+	if filepath.IsAbs(path) {
+		dir = ""
+	}
+	if _, cause := os.Stat(dir + path); errors.Is(cause, fs.ErrNotExist) || errors.Is(cause, syscall.ENOTDIR) {
+		return exit.Errorf(exit.NotFound, "program %q has been deleted or moved since the job began; rebuild a copy, not the one that a job runs", path)
+	}
+	return StartError(path, err)
 }
 
 // StartError explains why a program that was found did not start.

@@ -71,7 +71,7 @@ func (r *run) spawnOne(local int, editor *environ.Editor, fork func(local int, r
 	r.gate.RLock()
 	defer r.gate.RUnlock()
 	if err := fork(local, request, child); err != nil {
-		return proc.StartError(command.Path, err)
+		return proc.ForkError(request.Path, request.Dir, err)
 	}
 	return nil
 }
