@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"strconv"
@@ -42,5 +43,38 @@ func expectNoFilesAfterKill(t *testing.T, b bed, m mpi, program, role string) {
 	j.untilGone()
 	if after := left(); after != "" {
 		t.Errorf("after KILL of the %s, these are left: %s", role, after)
+	}
+}
+
+// MPICH 4 unlinks a file only once all ranks have it. Here the second is a script
+// that goes along for one barrier, as a rank does that hangs in MPI_Init.
+func TestAnMPICHJobThatIsKilledAsItStartsLeavesNoFiles(t *testing.T) {
+	program := mpich4.build(t)
+	stuck := func() (j *job, file string) {
+		j = onLoopback.newJob(t).launch("-q", "-nl", "2", "sh", "-c", `[ $GOLAUNCH_LOCALE_ID = 0 ] && exec `+program+`
+			ask() { echo "$*" >&3; read answer <&3; }; ask cmd=init pmi_version=1 pmi_subversion=1; ask cmd=barrier_in; exec sleep 600`).start()
+		j.until("rank 0 has made its file", func() bool {
+			for _, p := range j.processes() {
+				maps, _ := os.ReadFile("/proc/" + strconv.Itoa(p.pid) + "/maps")
+				file = cmp.Or(file, regexp.MustCompile(`(?m)/dev/shm/mpich\S+$`).FindString(string(maps)))
+			}
+			return file != ""
+		})
+		t.Cleanup(func() { _ = os.Remove(file) })
+		return j, file
+	}
+	_, bystandersFile := stuck()
+	for _, role := range []string{launcherRole, agentRole} {
+		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+			j, file := stuck()
+			j.signal(role, signal).wait()
+			j.untilGone()
+			if _, err := os.Stat(file); err == nil {
+				t.Errorf("%s is left after the %s was %v", file, role, signal)
+			}
+		}
+	}
+	if _, err := os.Stat(bystandersFile); err != nil {
+		t.Errorf("a running job has lost its file: %v", err)
 	}
 }

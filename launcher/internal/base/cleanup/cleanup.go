@@ -54,7 +54,7 @@ func (l *List) removeWhere(chosen func(path string) bool) {
 	var kept []string
 	for _, path := range paths {
 		if chosen(path) {
-			_ = os.RemoveAll(path)
+			remove(path)
 		} else {
 			kept = append(kept, path)
 		}
@@ -88,7 +88,14 @@ func (p *Part) Remove() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.paths) > 0 {
-		p.List.removeWhere(func(path string) bool { return slices.Contains(p.paths, path) })
+		// Another part may have listed the same, and keeps its own entry.
+		p.List.removeWhere(func(path string) bool {
+			i := slices.Index(p.paths, path)
+			if i >= 0 {
+				p.paths = slices.Delete(p.paths, i, i+1)
+			}
+			return i >= 0
+		})
 		p.paths = nil
 	}
 }

@@ -98,6 +98,7 @@ func (s *Server) failPMIx(cause error) {
 
 func (s *Server) pmixService() *pmix.Service {
 	if s.pmix == nil {
+		s.registerUCXSegments()
 		c := &s.config
 		s.pmix = pmix.NewService(pmix.Host{
 			Job: c.Job, Node: c.Node, Name: s.hostName(), IDs: s.ids, Locales: c.Locales,

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/golaunch/golaunch/launcher/internal/base/cleanup"
 	"github.com/golaunch/golaunch/launcher/internal/node/bootstrap/hwloc"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
@@ -20,6 +21,14 @@ func (s *Server) registerSegments() {
 	for _, use := range []string{"shm", "vci"} {
 		s.config.RemoveLater(fmt.Sprintf("/dev/shm/mpich_%s_%x_%d", use, hash.Sum32(), s.config.Node))
 	}
+	// MPICH unlinks these only once every rank on the node has opened them.
+	s.config.RemoveLater(cleanup.Abandoned("/dev/shm/mpich_*shar_tmp*"))
+	s.registerUCXSegments()
+}
+
+// registerUCXSegments lists the shared memory that UCX has yet to unlink, under any MPI.
+func (s *Server) registerUCXSegments() {
+	s.config.RemoveLater(cleanup.Abandoned("/dev/shm/ucx_shm_posix_*"))
 }
 
 // writeTopology describes the node for MPICH, or returns "" to let each rank look.
