@@ -48,7 +48,8 @@ type Job struct {
 	// Stdin goes to locale 0. Stdout and Stderr get the locales' lines, and Stderr
 	// golaunch's messages too. Each is written by one goroutine at a time. Where
 	// they are nil, Start has no input and discards output, as os/exec does, and
-	// the other methods use the process's own.
+	// the other methods use the process's own. A Stdin that is an *os.File is not
+	// read once the job has ended. Of another, one Read may still be under way.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 

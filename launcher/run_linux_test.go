@@ -150,3 +150,25 @@ func TestSeveralProgramsAreOneJob(t *testing.T) {
 		t.Errorf("%v, %q", err, got)
 	}
 }
+
+func TestAnEndedJobLeavesStdinToTheCaller(t *testing.T) {
+	for _, interactive := range []*int{nil, new(0)} {
+		reader, writer, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		fmt.Fprintln(writer, "for the job")
+		job := shellJob(`[ $GOLAUNCH_LOCALE_ID != 0 ] || read line`)
+		job.Stdin, job.Interactive = reader, interactive
+		if err := run(t.Context(), job); err != nil {
+			t.Fatal(err)
+		}
+		fmt.Fprint(writer, "for the caller")
+		time.Sleep(100 * time.Millisecond) // for a reader that is left to take it
+		_ = writer.Close()
+		if got, _ := io.ReadAll(reader); string(got) != "for the caller" {
+			t.Errorf("the caller reads %q", got)
+		}
+		_ = reader.Close()
+	}
+}

@@ -97,7 +97,7 @@ func TestAnInteractiveLocaleTakesAScript(t *testing.T) {
 	inEveryBed(t, func(t *testing.T, b bed) {
 		j := b.newJob(t).shell(`[ $ID != 3 ] || [ -t 0 ] && cat && cat`, "--interactive", "3")
 		j.cmd.Stdin = strings.NewReader(input.String() + "no\r\nnewline")
-		if got := j.expect(0).stdout.String(); got != input.String()+"no\nnewline" {
+		if got := j.expect(0).stdout.String(); got != input.String()+"no\r\nnewline" {
 			t.Errorf("%d bytes came back, ending in %q", len(got), got[max(0, len(got)-40):])
 		}
 	})

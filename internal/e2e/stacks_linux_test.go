@@ -5,7 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -75,4 +77,24 @@ func TestAFailureToAttachHasACause(t *testing.T) {
 		expectMatch(t, j.beside("--inspect", pid, "--stacks").succeed(), "No stack of locales 0-1: "+want)
 		j.signal(launcherRole, syscall.SIGTERM).wait()
 	}
+}
+
+func TestInspectionsAtTheSameTimeShareOneLook(t *testing.T) {
+	const askers = 30
+	j := here.newJob(t)
+	j.file("eu-stack", "#!/bin/sh\necho >> $D/looks; until [ -e $D/go ]; do sleep 0.05; done; echo '#0 0x1 main'\n")
+	pid := j.shell(idle).running().listedPID()
+	asking := here.newJob(t).command("sh", "-c", `for i in $(seq $1); do golaunch --inspect $0 --stacks & done; wait`, pid, strconv.Itoa(askers)).start()
+	// A connection that the launcher has taken shows its socket's name.
+	socket := regexp.MustCompile(`@golaunch/\d+/\S+/` + pid + `/`)
+	j.until("all have asked", func() bool { return len(socket.FindAll(must(os.ReadFile("/proc/net/unix"))(t), -1)) > askers })
+	j.file("go", "")
+	if got := asking.succeed(); strings.Count(got, "locales 0-3: main\n") != askers || strings.Contains(got, "no answer") {
+		t.Errorf("not all inspections were answered:\n%s", got)
+	}
+	// One that has connected may still be too late for the first look.
+	if taken := len(must(os.ReadFile(j.dir + "/looks"))(t)); taken > 2*4 {
+		t.Errorf("%d stacks were taken of 4 locales", taken)
+	}
+	j.signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM")
 }

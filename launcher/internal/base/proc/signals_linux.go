@@ -79,15 +79,17 @@ func swapAction(signal syscall.Signal, action *sigaction) (old *sigaction) {
 	return old
 }
 
-// AllowBackgroundReads makes the calling goroutine's reads of the terminal
-// fail with EIO while the job is in the background, where they would stop the
-// process. It must undo this before it returns, or it would end a thread that
-// may have forked.
-func AllowBackgroundReads() (undo func()) {
+// AllowBackgroundUse lets the calling goroutine use the terminal while the job is in
+// the background, where that would stop the process: it may set modes, and its
+// reads fail with EIO. It must undo this before it returns, or it would end a
+// thread that may have forked.
+func AllowBackgroundUse() (undo func()) {
 	runtime.LockOSThread()
-	_ = unix.PthreadSigmask(unix.SIG_BLOCK, signalSet(unix.SIGTTIN), nil)
+	stops := signalSet(unix.SIGTTIN)
+	stops.Val[0] |= signalSet(unix.SIGTTOU).Val[0]
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, stops, nil)
 	return func() {
-		_ = unix.PthreadSigmask(unix.SIG_UNBLOCK, signalSet(unix.SIGTTIN), nil)
+		_ = unix.PthreadSigmask(unix.SIG_UNBLOCK, stops, nil)
 		runtime.UnlockOSThread()
 	}
 }

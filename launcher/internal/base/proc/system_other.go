@@ -16,7 +16,7 @@ const Supported = false
 func AdoptOrphans() error                          { return errors.ErrUnsupported }
 func Detached(syscall.Signal) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 func SocketPair() ([2]int, error)                  { return [2]int{}, errors.ErrUnsupported }
-func AllowBackgroundReads() func()                 { return func() {} }
+func AllowBackgroundUse() func()                   { return func() {} }
 func Bind(topology.CPUSet, []int) error            { return errors.ErrUnsupported }
 func CPUs(int) (topology.CPUSet, error)            { return topology.CPUSet{}, errors.ErrUnsupported }
 func StopSelf(func() bool)                         {}

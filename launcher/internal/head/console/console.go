@@ -6,33 +6,43 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/mattn/go-isatty"
 	"golang.org/x/sys/unix"
 
+	"github.com/golaunch/golaunch/launcher/internal/head/input"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
-// Console is the launcher's end, for one attempt. Any goroutine may use it.
+// Console is the launcher's end, for all of a job's attempts. Any goroutine may use it.
 type Console struct {
-	stdin  *os.File
-	send   func(...wire.Message)
-	warn   func(error)
-	credit chan struct{} // holds a token for each TerminalInput on its way
-	closed chan struct{}
+	stdin      *os.File
+	warn       func(error)
+	credit     chan struct{} // holds a token for each TerminalInput on its way
+	reattached chan struct{}
+	closed     chan struct{}
+	inputEnded atomic.Bool
 
 	mu        sync.Mutex
+	send      func(...wire.Message) // nil until the first Attach
 	attached  bool
 	suspended bool
 	restore   func() // non-nil while the terminal is raw
 }
 
-// New leaves stdin alone until Attach. send leads to the locale's agent.
-func New(stdin *os.File, send func(...wire.Message), warn func(error)) *Console {
-	return &Console{stdin: stdin, send: send, warn: warn, credit: make(chan struct{}, wire.TerminalWindow), closed: make(chan struct{})}
+// New leaves stdin alone until Attach.
+func New(stdin *os.File, warn func(error)) *Console {
+	return &Console{
+		stdin: stdin, warn: warn,
+		credit: make(chan struct{}, wire.TerminalWindow), reattached: make(chan struct{}, 1), closed: make(chan struct{}),
+	}
 }
+
+// MayAnswer reports whether more input may come, as in answer to a prompt.
+func (c *Console) MayAnswer() bool { return !c.inputEnded.Load() }
 
 // Typed reports whether the input is a terminal.
 func (c *Console) Typed() bool { return isatty.IsTerminal(c.stdin.Fd()) }
@@ -45,83 +55,87 @@ func (c *Console) Size() wire.TerminalSize {
 	return wire.TerminalSize{Rows: 24, Columns: 80}
 }
 
-// Attach starts to pass input and window sizes on.
-func (c *Console) Attach() {
+// Attach passes input and window sizes on, until Detach. send leads to the locale's
+// agent, which is the same in every attempt.
+func (c *Console) Attach(send func(...wire.Message)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.attached || c.isClosed() {
-		return
-	}
-	// Closing this pipe wakes the reader, which must not take keys that are meant for the shell.
-	woken, wake, err := os.Pipe()
-	if err != nil {
-		c.warn(fmt.Errorf("cannot read stdin: %w", err))
-		c.send(&wire.TerminalInput{})
-		return
+	if c.send == nil {
+		c.send = send
+		go c.passInput()
+		go c.passSizes()
 	}
 	c.attached = true
-	c.takeTerminal()
-	go c.passInput(woken)
-	go func() {
-		defer wake.Close()
-		c.passSizes()
-	}()
+	select {
+	case c.reattached <- struct{}{}:
+	default:
+	}
+	go c.takeTerminal() // which may start a process
 }
 
-func (c *Console) takeTerminal() {
-	if c.restore != nil || !c.attached || c.suspended || c.isClosed() || !c.Typed() || c.inBackground() {
-		return
-	}
-	var err error
-	if c.restore, err = makeRaw(c.stdin); err != nil {
-		c.restore = func() {} // so as not to try again
-		c.warn(fmt.Errorf("the terminal stays in line mode, where Ctrl-C ends the job: %w", err))
-	}
-}
-
-// inBackground reports whether touching the terminal would stop the launcher.
-func (c *Console) inBackground() bool {
-	group, err := unix.IoctlGetInt(int(c.stdin.Fd()), unix.TIOCGPGRP)
-	return err == nil && group != unix.Getpgrp()
-}
-
-// awaitForeground then takes the terminal. It gives up if the console is closed.
-func (c *Console) awaitForeground() bool {
-	const retry = 200 * time.Millisecond
-	for c.inBackground() {
-		select {
-		case <-c.closed:
-			return false
-		case <-time.After(retry):
-		}
-	}
+// Detach gives the terminal back, once the locale has ended. Input waits for the next Attach.
+func (c *Console) Detach() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.takeTerminal()
+	c.attached = false
+	c.giveBack()
+}
+
+func (c *Console) giveBack() {
+	if c.restore != nil {
+		c.restore()
+		c.restore = nil
+	}
+}
+
+// takeTerminal reports whether the input is the locale's now, and if so makes a terminal raw.
+func (c *Console) takeTerminal() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.attached || c.suspended || c.isClosed() || inBackground(int(c.stdin.Fd())) {
+		return false
+	}
+	if c.restore == nil && c.Typed() {
+		var err error
+		if c.restore, err = makeRaw(c.stdin); err != nil {
+			c.restore = func() {} // so as not to try again
+			c.warn(fmt.Errorf("the terminal stays in line mode, where Ctrl-C ends the job: %w", err))
+		}
+	}
 	return true
 }
 
-func (c *Console) passInput(woken *os.File) {
-	defer woken.Close()
-	stdin, buffer := int(c.stdin.Fd()), make([]byte, wire.MaxTerminalPiece)
-	for c.awaitForeground() {
-		ready := []unix.PollFd{{Fd: int32(stdin), Events: unix.POLLIN}, {Fd: int32(woken.Fd()), Events: unix.POLLIN}}
-		if _, err := unix.Poll(ready, -1); c.isClosed() {
-			return
-		} else if err != nil || c.inBackground() {
-			continue
-		}
-		n, err := unix.Read(stdin, buffer)
-		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
-			continue
-		}
+func (c *Console) passInput() {
+	defer c.inputEnded.Store(true)
+	buffer := make([]byte, wire.MaxTerminalPiece)
+	for {
 		select {
 		case c.credit <- struct{}{}:
 		case <-c.closed:
 			return
 		}
-		if c.send(&wire.TerminalInput{Data: string(buffer[:max(n, 0)])}); n <= 0 {
+		n, open := c.read(buffer)
+		if !open {
 			return
+		}
+		if c.send(&wire.TerminalInput{Data: string(buffer[:n])}); n == 0 {
+			return
+		}
+	}
+}
+
+// read waits until the locale has input. It returns 0 at the input's end.
+func (c *Console) read(into []byte) (n int, open bool) {
+	for {
+		n, err := input.File{File: c.stdin, Wanted: c.takeTerminal}.Read(into)
+		if !errors.Is(err, input.ErrUnwanted) {
+			return n, true
+		}
+		select {
+		case <-c.closed:
+			return 0, false
+		case <-c.reattached:
+		case <-time.After(input.Recheck): // nothing announces a return to the foreground
 		}
 	}
 }
@@ -155,28 +169,26 @@ func (c *Console) InputTaken() {
 func (c *Console) Suspend() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.suspended = true; c.restore != nil {
-		c.restore()
-		c.restore = nil
-	}
+	c.suspended = true
+	c.giveBack()
 }
 
 // Resume undoes Suspend.
 func (c *Console) Resume() {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.suspended = false
+	c.mu.Unlock()
 	c.takeTerminal()
 }
 
 // Close stops reading, and restores the terminal. It may be called again.
 func (c *Console) Close() {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	if !c.isClosed() {
 		close(c.closed)
 	}
-	c.mu.Unlock()
-	c.Suspend()
+	c.giveBack()
 }
 
 func (c *Console) isClosed() bool {

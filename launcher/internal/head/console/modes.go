@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/golaunch/golaunch/launcher/internal/base/proc"
 )
 
 // withRawInput returns modes that pass every key on. Output is still
@@ -34,10 +36,21 @@ func Guard() {
 		return
 	}
 	_, _ = io.Copy(io.Discard, os.Stdin)
-	// A shell may have set modes of its own by now, and those must stand.
-	if now, err := unix.IoctlGetTermios(unix.Stdout, getModes); err == nil && *now == withRawInput(saved) {
-		_ = unix.IoctlSetTermios(unix.Stdout, setModes, &saved)
+	restoreIfRaw(unix.Stdout, &saved)
+}
+
+// restoreIfRaw is for a terminal that a shell may have taken back. Any modes that
+// the shell has set since must stand.
+func restoreIfRaw(fd int, saved *unix.Termios) {
+	if now, err := unix.IoctlGetTermios(fd, getModes); err == nil && *now == withRawInput(*saved) {
+		_ = unix.IoctlSetTermios(fd, setModes, saved)
 	}
+}
+
+// inBackground reports whether touching the terminal would stop the launcher.
+func inBackground(fd int) bool {
+	group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+	return err == nil && group != unix.Getpgrp()
 }
 
 // makeRaw switches a terminal to raw input until restore is called.
@@ -62,7 +75,14 @@ func makeRaw(terminal *os.File) (restore func(), err error) {
 	}
 	_ = binary.Write(lifeline, binary.NativeEndian, saved)
 	restore = func() {
-		_ = unix.IoctlSetTermios(fd, setModes, saved)
+		// A TSTP to the whole group stops a calling script first, and its shell takes over.
+		done := proc.AllowBackgroundUse()
+		if inBackground(fd) {
+			restoreIfRaw(fd, saved)
+		} else {
+			_ = unix.IoctlSetTermios(fd, setModes, saved)
+		}
+		done()
 		_, _ = lifeline.Close(), guard.Wait()
 	}
 	if err := unix.IoctlSetTermios(fd, setModes, new(withRawInput(*saved))); err != nil {

@@ -5,12 +5,12 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/mattn/go-isatty"
 	"golang.org/x/sys/unix"
 
 	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/head/input"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 )
 
@@ -21,12 +21,13 @@ func (d *Driver) forwardStdin(to *wire.ChunkWriter) {
 	defer done()
 	for {
 		buffer := to.Buffer()
-		select {
-		case <-d.over:
+		if !d.isRunning() {
 			return
-		default:
 		}
 		n, err := from.Read(buffer)
+		if errors.Is(err, input.ErrUnwanted) {
+			return
+		}
 		if n > 0 {
 			to.Send(wire.NoRun, 0, n)
 		}
@@ -41,35 +42,43 @@ func (d *Driver) forwardStdin(to *wire.ChunkWriter) {
 	to.Send(wire.NoRun, 0, 0)
 }
 
-// openStdin returns the job's input, for the calling goroutine alone.
+func (d *Driver) isRunning() bool {
+	select {
+	case <-d.over:
+		return false
+	default:
+		return true
+	}
+}
+
+// openStdin returns the job's input, for the calling goroutine alone. As in
+// os/exec, only a file's read can be called off when the job ends.
 func (d *Driver) openStdin() (from io.Reader, done func()) {
+	file, isFile := d.Stdin.(*os.File)
 	switch {
 	case d.Stdin == nil:
 		return strings.NewReader(""), func() {}
-	case d.Stdin != os.Stdin:
+	case !isFile:
 		return d.Stdin, func() {}
-	case isatty.IsTerminal(uintptr(unix.Stdin)):
-		return processStdin{terminal: true}, proc.AllowBackgroundReads()
+	case file != os.Stdin:
+		return input.File{File: file, Wanted: d.isRunning}, func() {}
 	}
-	return processStdin{}, func() {}
+	from = processStdin{input.File{File: file, Wanted: d.isRunning}}
+	if isatty.IsTerminal(uintptr(unix.Stdin)) {
+		// In the background, the terminal's input is left to the shell.
+		return from, proc.AllowBackgroundUse()
+	}
+	return from, func() {}
 }
 
-// processStdin bears with a descriptor that another process has made non-blocking,
-// and leaves a terminal's input to the shell while the job is in the background.
-type processStdin struct{ terminal bool }
+// processStdin takes any failure for the end. nohup, for one, leaves a stdin that
+// cannot be read.
+type processStdin struct{ input.File }
 
 func (p processStdin) Read(into []byte) (int, error) {
-	const backgroundRetry = 200 * time.Millisecond
-	for {
-		n, err := unix.Read(unix.Stdin, into)
-		switch {
-		case n > 0:
-			return n, nil
-		case p.terminal && errors.Is(err, unix.EIO):
-			time.Sleep(backgroundRetry)
-		case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
-			return 0, io.EOF // nohup, for one, leaves a stdin that cannot be read
-		}
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}}, -1)
+	n, err := p.File.Read(into)
+	if err != nil && !errors.Is(err, input.ErrUnwanted) {
+		err = io.EOF
 	}
+	return n, err
 }

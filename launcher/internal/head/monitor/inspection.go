@@ -52,7 +52,7 @@ func (j *Job) Size() control.Size {
 
 // Inspect asks every node what its locales are doing.
 func (j *Job) Inspect(ctx context.Context, stacks bool) (*inspection.Report, error) {
-	return j.inspect(ctx, wire.NoRun, stacks)
+	return j.share(ctx, question{wire.NoRun, stacks})
 }
 
 // inspect looks at one run or, with wire.NoRun, at all.
@@ -140,7 +140,9 @@ func (g *gathering) gather(ctx context.Context, stacks bool) error {
 				g.report.AddStacks(m.Locales)
 			}
 		case <-statesDue:
-			statesDue = nil
+			if statesDue = nil; len(g.answers) > 0 { // they came in time, and the launcher is late
+				statesDue = time.After(0)
+			}
 		case <-stacksDue:
 			return nil
 		case <-ctx.Done():
@@ -152,7 +154,7 @@ func (g *gathering) gather(ctx context.Context, stacks bool) error {
 
 // PrintInspection writes an inspection to the job's stderr, unless ctx ends first.
 func (j *Job) PrintInspection(ctx context.Context, about wire.Run) {
-	if report, err := j.inspect(ctx, about, j.Stacks); err == nil {
+	if report, err := j.share(ctx, question{about, j.Stacks}); err == nil {
 		var text bytes.Buffer
 		if report.WriteText(&text); !j.Stacks {
 			text.WriteString("Add --stacks to see which function each locale is in.\n")

@@ -22,7 +22,7 @@ import (
 // Job monitors one job, through all of its runs. Any goroutine may use it.
 type Job struct {
 	*spec.Monitoring
-	stdin       io.Reader
+	console     *console.Console // nil unless a locale is interactive
 	log         hclog.Logger
 	stopServing func()
 
@@ -35,6 +35,7 @@ type Job struct {
 	ended       bool               // no further run will start
 	inspections map[int]*gathering // under way, by serial
 	serial      int
+	looks       map[question]*look // under way
 }
 
 // layout is what is settled once the job has been planned.
@@ -57,13 +58,15 @@ type attempt struct {
 	run         *run
 	usages      map[int]*wire.Usage
 	outOfMemory map[int]bool
-	console     *console.Console // nil unless a locale is interactive
 }
 
 // NewJob makes the job known to --ps. It does no I/O itself. With an
 // interactive locale, stdin must be an *os.File.
 func NewJob(settings *spec.Monitoring, stdin io.Reader, log hclog.Logger) *Job {
-	j := &Job{Monitoring: settings, stdin: stdin, log: log, runs: map[wire.Run]*run{}, inspections: map[int]*gathering{}}
+	j := &Job{Monitoring: settings, log: log, runs: map[wire.Run]*run{}, inspections: map[int]*gathering{}, looks: map[question]*look{}}
+	if j.Interactive != nil {
+		j.console = console.New(stdin.(*os.File), func(err error) { log.Warn("--interactive: " + err.Error()) })
+	}
 	j.stopServing = control.Serve(j, func(err error) {
 		log.Warn(fmt.Sprintf("--ps and --inspect will not find this job: %v", err))
 	})
@@ -79,6 +82,9 @@ func (j *Job) Open(hosts []string, plan *partition.Plan, options output.Options)
 	// Asking to see some output is asking for it on the terminal.
 	options.Tee, options.Timestamp, options.Interactive = j.Tee || j.Shown() != nil, j.Timestamp, j.Interactive
 	options.Shown = j.Shown()
+	if j.console != nil {
+		options.MayAnswer = j.console.MayAnswer
+	}
 	if l.output, err = output.Open(options); err != nil {
 		_ = l.summaryFile.Close()
 		return nil, err
@@ -98,7 +104,6 @@ func (j *Job) Connect(send func(node int, run wire.Run, messages ...wire.Message
 
 // Begin starts a run, and returns what each node's Start must carry.
 func (j *Job) Begin(start supervise.Start) wire.Monitoring {
-	j.closeConsole()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	r := &run{Start: start}
@@ -112,12 +117,7 @@ func (j *Job) Begin(start supervise.Start) wire.Monitoring {
 	j.attempts++
 	monitoring := wire.Monitoring{Summary: j.WantsSummary()}
 	if j.Interactive != nil {
-		node, send := start.Partitions[*j.Interactive].Node, j.send
-		console := console.New(j.stdin.(*os.File),
-			func(messages ...wire.Message) { send(node, start.Run, messages...) },
-			func(err error) { j.log.Warn("--interactive: " + err.Error()) })
-		j.attempt.console = console
-		monitoring.Interactive, monitoring.InteractiveLocale, monitoring.Typed, monitoring.Size = true, *j.Interactive, console.Typed(), console.Size()
+		monitoring.Interactive, monitoring.InteractiveLocale, monitoring.Typed, monitoring.Size = true, *j.Interactive, j.console.Typed(), j.console.Size()
 	}
 	return monitoring
 }
@@ -152,7 +152,7 @@ func (j *Job) Forget(number wire.Run) {
 // Handle takes a node's message. It must see the message before supervision
 // sees any later one.
 func (j *Job) Handle(node int, number wire.Run, m wire.Message) {
-	if console := j.console(); console != nil && j.handleTerminal(console, number, m) {
+	if j.console != nil && j.handleTerminal(node, number, m) {
 		return
 	}
 	j.mu.Lock()
@@ -173,18 +173,20 @@ func (j *Job) Handle(node int, number wire.Run, m wire.Message) {
 	}
 }
 
-func (j *Job) handleTerminal(console *console.Console, number wire.Run, m wire.Message) (handled bool) {
+func (j *Job) handleTerminal(node int, number wire.Run, m wire.Message) (handled bool) {
 	switch m := m.(type) {
 	case *wire.TerminalOpened:
-		// Taking the terminal may stop the launcher, or start a process.
-		go console.Attach()
+		j.mu.Lock()
+		send := j.send
+		j.mu.Unlock()
+		j.console.Attach(func(messages ...wire.Message) { send(node, wire.NoRun, messages...) })
 	case *wire.TerminalClosed:
-		console.Close()
+		j.console.Detach()
 	case *wire.TerminalCredit:
-		console.InputTaken()
+		j.console.InputTaken()
 	case *wire.TerminalOutput:
 		if out := j.Output(number); out != nil {
-			out.Put(&wire.Chunk{Stream: wire.Stdout, Locale: *j.Interactive, Data: []byte(m.Data)}, console)
+			out.Put(&wire.Chunk{Stream: wire.Stdout, Locale: *j.Interactive, Data: []byte(m.Data)}, j.console)
 		}
 	default:
 		return false
@@ -192,18 +194,9 @@ func (j *Job) handleTerminal(console *console.Console, number wire.Run, m wire.M
 	return true
 }
 
-func (j *Job) console() *console.Console {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.attempt == nil {
-		return nil
-	}
-	return j.attempt.console
-}
-
 func (j *Job) closeConsole() {
-	if console := j.console(); console != nil {
-		console.Close()
+	if j.console != nil {
+		j.console.Close()
 	}
 }
 
@@ -217,15 +210,15 @@ func (j *Job) LocalesEnded() {
 
 // Suspend gives the user's terminal back before the launcher stops.
 func (j *Job) Suspend() {
-	if console := j.console(); console != nil {
-		console.Suspend()
+	if j.console != nil {
+		j.console.Suspend()
 	}
 }
 
 // Resume undoes Suspend.
 func (j *Job) Resume() {
-	if console := j.console(); console != nil {
-		console.Resume()
+	if j.console != nil {
+		j.console.Resume()
 	}
 }
 

@@ -51,7 +51,7 @@ func (m *merger) write(from source, data []byte, arrived time.Duration) error {
 	case len(data) == 0:
 		m.endSource(from)
 	case from.stream == wire.Stdout && m.shown != nil && !m.shown(from.locale) && !m.isInteractive(from):
-	case m.verbatim || m.isInteractive(from):
+	case m.verbatim || m.terminal && m.isInteractive(from):
 		m.switchTo(from, data[0] == '\r' && bytes.IndexByte(data, '\n') < 0)
 		m.print(data)
 	default:
@@ -75,7 +75,7 @@ func (m *merger) merge(from source, data []byte) {
 		m.lines[from] = line
 	}
 	m.extend(line, data[whole:])
-	if line.size() > 0 && (m.terminal || line.hasReturn && !line.isBar) {
+	if line.size() > 0 && (m.terminal || m.isPrompting(from) || line.hasReturn && !line.isBar) {
 		line.judgeWrite(len(data))
 		m.waiting[from] = line
 	}
@@ -152,7 +152,13 @@ func (m *merger) printHeld(line *unfinishedLine) {
 
 func (m *merger) endSource(from source) {
 	line := m.lines[from]
-	if line != nil && (line.size() > 0 || m.isOpenFor(from)) {
+	switch {
+	case line == nil:
+	case m.isInteractive(from): // a screen gets no newline of ours
+		if line.size() > 0 {
+			m.show(line)
+		}
+	case line.size() > 0 || m.isOpenFor(from):
 		m.finishLines(from, []byte{'\n'})
 	}
 	delete(m.lines, from)
@@ -199,7 +205,7 @@ func (m *merger) showPaused(line *unfinishedLine) {
 		m.show(line)
 		m.hold(line, rest)
 	}
-	if m.terminal && !line.endsBlock && line.size() > 0 {
+	if (m.terminal && !line.endsBlock || m.isPrompting(line.from)) && line.size() > 0 {
 		m.show(line)
 	}
 }

@@ -29,10 +29,12 @@ type Options struct {
 	// Shown says whether a locale's stdout reaches Stdout. Nil shows them all.
 	Shown func(locale int) bool
 	// Interactive is the locale, if any, whose stdout is a terminal's screen.
-	// That always reaches Stdout, at once and as it is.
+	// That always reaches Stdout, without labels, and reaches a terminal at once.
 	Interactive *int
-	TraceFile   string
-	Host        func(locale int) string
+	// MayAnswer says whether that locale may still get input. Its prompts then show on a pipe too.
+	MayAnswer func() bool
+	TraceFile string
+	Host      func(locale int) string
 }
 
 // Output is a job's destinations, for all of its runs. Its methods never
@@ -104,13 +106,17 @@ func (o *Output) add(to destination) *sink {
 }
 
 func (o *Output) addMerger(to io.Writer, name string, options Options) *sink {
+	mayAnswer := options.MayAnswer
+	if mayAnswer != nil && isRegularFile(to) {
+		mayAnswer = nil
+	}
 	to, terminal := openStream(to, name)
 	shown := options.Shown
 	if options.Dir != "" && !options.Tee {
 		shown = func(int) bool { return false }
 	}
 	return o.add(newMerger(to, style{
-		label: options.Label, byTask: options.Tasks, timestamp: options.Timestamp, terminal: terminal, interactive: options.Interactive,
+		label: options.Label, byTask: options.Tasks, timestamp: options.Timestamp, terminal: terminal, interactive: options.Interactive, mayAnswer: mayAnswer,
 		verbatim: options.Locales == 1 && !options.Tasks && !options.Label && !options.Timestamp,
 	}, shown))
 }

@@ -18,7 +18,13 @@ type style struct {
 	byTask           bool // a label is the task's number
 	verbatim         bool // there is one locale, so nothing is held back or added
 	terminal         bool
-	interactive      *int // the same as verbatim, for one locale's stdout
+	interactive      *int        // on a terminal, the same as verbatim for one locale's stdout
+	mayAnswer        func() bool // nil if nobody could be reading that locale's prompts
+}
+
+// isPrompting reports whether somebody may be waiting for a source's unfinished line.
+func (s *style) isPrompting(from source) bool {
+	return s.mayAnswer != nil && s.isInteractive(from) && s.mayAnswer()
 }
 
 func (s *style) isInteractive(from source) bool {

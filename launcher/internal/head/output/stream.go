@@ -23,6 +23,15 @@ func openStream(to io.Writer, name string) (_ io.Writer, terminal bool) {
 	return &descriptor{file: file, fd: int(fd), name: name}, isatty.IsTerminal(fd)
 }
 
+func isRegularFile(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	if !isFile {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
+}
+
 func samePlace(a, b io.Writer) bool {
 	fileA, isFileA := a.(*os.File)
 	fileB, isFileB := b.(*os.File)

@@ -12,6 +12,11 @@ import (
 
 // handleMonitor lets a job's latest run answer, also once it is over.
 func (a *agent) handleMonitor(number wire.Run, m wire.Monitor) {
+	request, isInspect := m.(*wire.Inspect)
+	if !isInspect {
+		a.terminal.Handle(m)
+		return
+	}
 	var concerned []*run
 	switch {
 	case number == wire.NoRun:
@@ -21,21 +26,14 @@ func (a *agent) handleMonitor(number wire.Run, m wire.Monitor) {
 	case a.latest != nil && a.latest.number == number:
 		concerned = []*run{a.latest}
 	}
-	request, isInspect := m.(*wire.Inspect)
 	var subjects []observer.Subject
 	for _, r := range concerned {
-		if isInspect {
-			subjects = append(subjects, observer.Subject{Observer: r.observer, Reapers: r.parent.reaperPIDs()})
-		} else {
-			r.observer.Handle(m)
-		}
+		subjects = append(subjects, observer.Subject{Observer: r.observer, Reapers: r.parent.reaperPIDs()})
 	}
-	if isInspect {
-		go func() {
-			observer.Inspect(request, subjects, a.link.Send)
-			a.calls <- a.reapTools
-		}()
-	}
+	go func() {
+		observer.Inspect(request, subjects, a.link.Send)
+		a.calls <- a.reapTools
+	}()
 }
 
 // reapTools collects the debuggers of an inspection. A job's run does that itself,

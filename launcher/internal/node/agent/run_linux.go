@@ -67,7 +67,7 @@ func newRun(a *agent, number wire.Run, plan *wire.Start) *run {
 	r.files.List = a.cleanup
 	r.wanted, r.cancel = context.WithCancel(context.Background())
 	r.ownDir = sync.OnceValues(func() (string, error) { return makeTempDir(r.env, r.files.Add) })
-	r.observer = observer.New(observer.Config{Run: number, Locales: plan.Locales, Env: r.env, Send: r.send, Waiting: r.waitingInPMI})
+	r.observer = observer.New(observer.Config{Run: number, Locales: plan.Locales, Env: r.env, Send: r.send, Waiting: r.waitingInPMI, Pty: &a.terminal})
 	if r.isTask() {
 		r.parent = &belowReapers{run: r}
 	} else {

@@ -6,6 +6,7 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/base/cleanup"
 	"github.com/golaunch/golaunch/launcher/internal/base/proc"
 	"github.com/golaunch/golaunch/launcher/internal/node/mps"
+	"github.com/golaunch/golaunch/launcher/internal/node/pty"
 	"github.com/golaunch/golaunch/launcher/internal/plan/claims"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/launcher/internal/wire/link"
@@ -21,8 +22,9 @@ type shared struct {
 	mps      *mps.Service // nil without MPS
 	gate     sync.RWMutex // read-held around each fork
 
-	pumps []*pump    // by output stream
-	stdin *stdinFeed // nil unless locale 0 is fed here
+	pumps    []*pump    // by output stream
+	stdin    *stdinFeed // nil unless locale 0 is fed here
+	terminal pty.Pty
 }
 
 // openStreams does its work for the first run only.

@@ -24,6 +24,8 @@ type Config struct {
 	Send    func(...wire.Message)
 	// Waiting says what a locale waits for in PMI, or returns "".
 	Waiting func(local int) string
+	// Pty is the node's terminal, for an interactive locale.
+	Pty *pty.Pty
 }
 
 // Observer looks after one run's locales on one node, which it knows by local ID.
@@ -33,7 +35,7 @@ type Observer struct {
 	monitoring wire.Monitoring
 	oom        *meter.OOMCounter
 	meter      *meter.Meter // nil unless a summary is wanted
-	pty        *pty.Pty     // nil unless the interactive locale is here
+	screen     *pty.Screen  // nil unless the interactive locale is here
 
 	running context.Context // ends at Finish
 	finish  context.CancelFunc
@@ -63,7 +65,7 @@ func (o *Observer) Monitor(monitoring wire.Monitoring) (err error) {
 	o.monitoring = monitoring
 	for local := range o.locales {
 		if o.isInteractive(local) {
-			if o.pty, err = pty.Open(monitoring, o.Send); err != nil {
+			if o.screen, err = o.Pty.Lend(monitoring, o.Send); err != nil {
 				return err
 			}
 		}
@@ -81,12 +83,12 @@ func (o *Observer) isInteractive(local int) bool {
 }
 
 // Terminal returns the descriptor that the interactive locale must have as its
-// controlling terminal and standard streams. It stays the Observer's.
+// controlling terminal and standard streams. It stays the Pty's.
 func (o *Observer) Terminal(local int) (fd int, isInteractive bool) {
 	if !o.isInteractive(local) {
 		return 0, false
 	}
-	return o.pty.Slave(), true
+	return o.Pty.Slave(), true
 }
 
 // Started notes a locale that was forked at a time, with an environment.
@@ -140,13 +142,6 @@ func (o *Observer) Exited(local int, status syscall.WaitStatus) {
 	}
 }
 
-// Handle takes the launcher's message for the terminal. It never blocks.
-func (o *Observer) Handle(m wire.Monitor) {
-	if o.pty != nil {
-		o.pty.Handle(m)
-	}
-}
-
 // Finish sends what is left, once no process is. It waits for the launcher to
 // take the interactive locale's output.
 func (o *Observer) Finish() {
@@ -155,7 +150,7 @@ func (o *Observer) Finish() {
 	if o.meter != nil {
 		o.Send(&wire.Usages{Locales: o.meter.Finish()})
 	}
-	if o.pty != nil {
-		o.pty.Close()
+	if o.screen != nil {
+		o.screen.Close()
 	}
 }
