@@ -102,10 +102,12 @@ func nameOf(locales []Locale) string {
 	return name
 }
 
+// maxRows bounds the table of a large job.
+const maxRows = 10
+
 // WriteText writes any stacks, and then a table. Like locales share a line,
 // and the odd ones come first.
 func (r *Report) WriteText(to io.Writer) {
-	const maxRows = 10
 	if len(r.Locales) == 0 {
 		fmt.Fprintln(to, "No task is running.")
 		return
@@ -114,6 +116,7 @@ func (r *Report) WriteText(to io.Writer) {
 	rows := [][]string{{"LOCALES", "HOST", "PID", "PROGRAM", "STATE", "CPU", "MEMORY", "LAST OUTPUT", "WAITING IN"}}
 	if r.Locales[0].Task != nil {
 		rows[0][0] = "TASKS"
+		rows[0] = append(rows[0], "LINE")
 	}
 	groups := r.groups()
 	var omitted []Locale
@@ -132,11 +135,18 @@ func (r *Report) groups() [][]Locale {
 	type likeness struct {
 		program, state, waitingIn string
 		wrote, large              bool
+		task                      int
 	}
+	// Tasks are unrelated, so they share a row only where there are too many for one each.
+	byTask := r.Locales[0].Task != nil && len(numbersOf(r.Locales)) <= maxRows
 	const smallDifference = 64 << 20
 	usual := display.Median(r.Locales, func(l Locale) int64 { return l.RSS })
 	return display.Group(r.Locales, func(l Locale) likeness {
-		return likeness{l.Program, l.State, display.WithoutNumbers(l.WaitingIn), l.OutputAge != nil, l.RSS > 2*usual+smallDifference}
+		like := likeness{l.Program, l.State, display.WithoutNumbers(l.WaitingIn), l.OutputAge != nil, l.RSS > 2*usual+smallDifference, 0}
+		if byTask {
+			like.task = *l.Task
+		}
+		return like
 	})
 }
 
@@ -156,8 +166,15 @@ func row(group []Locale) []string {
 	if slices.ContainsFunc(group, func(l Locale) bool { return l.WaitingIn != waitingIn }) {
 		waitingIn = display.WithoutNumbers(waitingIn)
 	}
-	return []string{
+	cells := []string{
 		idlist.Format(numbersOf(group)), display.Hosts(display.Map(group, func(l Locale) string { return l.Host })),
 		cmp.Or(pid, "-"), cmp.Or(first.Program, "-"), first.State, cmp.Or(cpu, "-"), cmp.Or(memory, "-"), lastOutput, cmp.Or(waitingIn, "-"),
 	}
+	switch {
+	case first.Task == nil:
+		return cells
+	case len(numbersOf(group)) > 1:
+		return append(cells, "-")
+	}
+	return append(cells, fmt.Sprintf("%.60s", first.Line))
 }
