@@ -7,6 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/golaunch/golaunch/launcher/internal/base/exit"
@@ -64,6 +66,25 @@ func openList(path string) (*os.File, error) {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: syscall.EISDIR}
 	}
 	return os.Open(path)
+}
+
+// takenFiles returns output.Options.IsTaken. An edited list gives new tasks the numbers
+// of finished ones, whose output would never be written again.
+func (f *farm) takenFiles() func(task int) bool {
+	if f == nil || f.d.Output.Dir == "" || !f.d.Settings.Farm.Resume {
+		return nil
+	}
+	numbers := f.recorder.log.SucceededNumbers()
+	var warn sync.Once
+	return func(task int) bool {
+		_, taken := slices.BinarySearch(numbers, uint32(task))
+		if taken {
+			warn.Do(func() {
+				f.d.Log.Warn(fmt.Sprintf("the list has changed, and another task has succeeded as number %d; such a task's files are kept as task-%[1]d.out.1 and so on", task))
+			})
+		}
+		return taken
+	}
 }
 
 // begin starts reading the list, once the farm has been planned.

@@ -41,6 +41,7 @@ func (d *Driver) plan(answers []*wire.Ready) {
 	}
 	options := d.Output
 	options.Locales, options.Host, options.Tasks = planned.Plan.Locales, planned.HostOf, d.farm != nil
+	options.IsTaken = d.farm.takenFiles()
 	out, err := d.monitor.Open(planned.Hosts, planned.Plan, options)
 	if err != nil {
 		d.post(supervise.Planned{Err: fmt.Errorf("%w; name a place that can be written", err)})

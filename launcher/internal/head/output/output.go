@@ -21,7 +21,10 @@ type Options struct {
 	Stdout, Stderr io.Writer
 	Locales        int
 	// Tasks says that the runs are a farm's, so that labels and files go by task.
-	Tasks     bool
+	Tasks bool
+	// IsTaken, unless nil, reports whether the files of a task's number hold the
+	// output of another task, which succeeded under that number before a resume.
+	IsTaken   func(task int) bool
 	Label     bool
 	Timestamp bool
 	Dir       string // for the locales' files, in place of Stdout and Stderr
@@ -88,7 +91,7 @@ func (o *Output) now() time.Duration { return time.Since(o.opened) }
 
 func (o *Output) addFiles(options Options) error {
 	if options.Tasks {
-		files, err := newTaskDirectory(options.Dir, options.Timestamp)
+		files, err := newTaskDirectory(options.Dir, options.Timestamp, options.IsTaken)
 		o.files = o.add(files)
 		return err
 	}

@@ -2,7 +2,11 @@ package output
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
+	"os"
+	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,17 +18,18 @@ import (
 // are, and those of several are merged by whole lines.
 type taskDirectory struct {
 	*directory
-	mergers map[source]*merger // by file, for the running tasks of several locales
+	mergers map[source]*merger  // by file, for the running tasks of several locales
+	isTaken func(task int) bool // may be nil
 }
 
-func newTaskDirectory(path string, timestamp bool) (*taskDirectory, error) {
+func newTaskDirectory(path string, timestamp bool, isTaken func(task int) bool) (*taskDirectory, error) {
 	d, err := makeDirectory(path, func(from source) string { return fileName("task", from.task, from.stream) }, timestamp)
 	if err == nil { // found now, it keeps every task from starting in vain
 		if err = unix.Access(path, unix.W_OK|unix.X_OK); err != nil {
 			err = &fs.PathError{Op: "write to", Path: path, Err: err}
 		}
 	}
-	return &taskDirectory{directory: d, mergers: map[source]*merger{}}, err
+	return &taskDirectory{directory: d, mergers: map[source]*merger{}, isTaken: isTaken}, err
 }
 
 func filesOf(r *Run) [2]source {
@@ -33,6 +38,11 @@ func filesOf(r *Run) [2]source {
 
 // beginRun empties the files for a task's first try. Later ones append.
 func (d *taskDirectory) beginRun(r *Run) error {
+	if r.attempt == 0 && d.isTaken != nil && d.isTaken(r.task) {
+		if err := d.setAside(r); err != nil {
+			return err
+		}
+	}
 	for _, file := range filesOf(r) {
 		if r.attempt == 0 {
 			if err := d.create(file); err != nil {
@@ -44,6 +54,28 @@ func (d *taskDirectory) beginRun(r *Run) error {
 		}
 	}
 	return nil
+}
+
+// setAside renames task-N.out and .err to the first free pair of task-N.out.1 and so on.
+func (d *taskDirectory) setAside(r *Run) error {
+	files := filesOf(r)
+	for version := 1; ; version++ {
+		aside := func(file source) string { return d.name(file) + "." + strconv.Itoa(version) }
+		if slices.ContainsFunc(files[:], func(file source) bool { return exists(aside(file)) }) {
+			continue
+		}
+		for _, file := range files {
+			if err := os.Rename(d.name(file), aside(file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 type fileWriter struct {

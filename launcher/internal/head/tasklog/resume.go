@@ -52,6 +52,16 @@ func (s *successes) firstUnused(from success) (index int, found bool) {
 
 func (s *successes) use(index int) { s.skip[index] = 1 }
 
+// SucceededNumbers returns the task numbers of the entries that Succeeded counts, ascending.
+func (l *Log) SucceededNumbers() []uint32 {
+	numbers := make([]uint32, len(l.successes.sorted))
+	for i, entry := range l.successes.sorted {
+		numbers[i] = entry.task
+	}
+	slices.Sort(numbers)
+	return numbers
+}
+
 // Remaining returns the tasks of next that have not succeeded, in their order. Call it once.
 //
 // An entry excuses the task with its text and its number, so that equal lines
