@@ -9,8 +9,7 @@ type Header struct {
 }
 
 // Continued is the Kind of every frame of a message but its first. Its Tag is
-// its offset in the message, and it replaces whatever came from there on: a loan
-// that was recalled may have been delivered all the same.
+// its offset in the message.
 const Continued = 0
 
 // ShortPayload is how much a link within a node never splits.

@@ -1,8 +1,11 @@
 //go:build cgo && linux
 
+#define _GNU_SOURCE // for dladdr
+
 #include "library.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 
 #include "_cgo_export.h"
 
@@ -48,9 +51,9 @@ enum {
 #define FUNCTIONS(X) \
 	X(const char *, ucs_status_string, (status_t)) \
 	X(status_t, ucp_config_read, (const char *, const char *, void **)) \
-	X(status_t, ucp_config_modify, (void *, const char *, const char *)) \
 	X(void, ucp_config_release, (void *)) \
 	X(status_t, ucp_init_version, (unsigned, unsigned, const context_params *, void *, void **)) \
+	X(void, ucp_context_print_info, (void *, FILE *)) \
 	X(void, ucp_cleanup, (void *)) \
 	X(status_t, ucp_worker_create, (void *, const worker_params *, void **)) \
 	X(void, ucp_worker_destroy, (void *)) \
@@ -61,6 +64,7 @@ enum {
 	X(unsigned, ucp_worker_progress, (void *)) \
 	X(status_t, ucp_worker_arm, (void *)) \
 	X(status_t, ucp_ep_create, (void *, const endpoint_params *, uintptr_t *)) \
+	X(uintptr_t, ucp_ep_flush_nbx, (uintptr_t, const request_params *)) \
 	X(uintptr_t, ucp_ep_close_nbx, (uintptr_t, const request_params *)) \
 	X(uintptr_t, ucp_am_send_nbx, (uintptr_t, unsigned, const void *, size_t, const void *, size_t, const request_params *)) \
 	X(status_t, ucp_request_check_status, (uintptr_t)) \
@@ -69,12 +73,14 @@ enum {
 #define DECLARE(result, name, parameters) static result(*name) parameters;
 FUNCTIONS(DECLARE)
 
-const char *gl_ucx_load(void) {
+const char *gl_ucx_load(const char **path) {
 	void *library = dlopen("libucp.so.0", RTLD_LAZY);
 	if (!library) return dlerror();
 #define LOAD(result, name, parameters) \
 	if (!(name = dlsym(library, #name))) return dlerror();
 	FUNCTIONS(LOAD)
+	Dl_info found;
+	*path = dladdr((void *)ucs_status_string, &found) ? found.dli_fname : "";
 	return NULL;
 }
 
@@ -89,27 +95,36 @@ static status_t on_message(void *network, const void *header, size_t header_leng
 
 static void on_error(void *link, void *endpoint, status_t status) { glUCXFailed((uintptr_t)link, status); }
 
-static int open_context(gl_ucx *u, const char *transports, const char *devices) {
+static int open_context(gl_ucx *u) {
 	void *config;
 	int status = ucp_config_read(NULL, NULL, &config);
 	if (status) return status;
-	if (*transports) status = ucp_config_modify(config, "TLS", transports);
-	if (!status && *devices) status = ucp_config_modify(config, "NET_DEVICES", devices);
 	context_params params = {.mask = 1, .features = FEATURE_WAKEUP | FEATURE_ACTIVE_MESSAGES};
-	if (!status) status = ucp_init_version(API_MAJOR, API_MINOR, &params, config, &u->context);
+	status = ucp_init_version(API_MAJOR, API_MINOR, &params, config, &u->context);
 	ucp_config_release(config);
 	return status;
 }
 
-int gl_ucx_open(gl_ucx *u, uintptr_t network, const char *transports, const char *devices) {
+int gl_ucx_open(gl_ucx *u, uintptr_t network) {
 	worker_params worker = {.mask = 1, .thread_mode = THREAD_MODE_SERIALIZED};
 	handler_params handler = {.mask = 15, .id = MESSAGE_ID, .flags = HANDLER_WHOLE_MESSAGES, .on_message = on_message, .arg = (void *)network};
-	int status = open_context(u, transports, devices);
+	int status = open_context(u);
 	if (!status) status = ucp_worker_create(u->context, &worker, &u->worker);
 	if (!status) status = ucp_worker_set_am_recv_handler(u->worker, &handler);
 	if (!status) status = ucp_worker_get_efd(u->worker, &u->descriptor);
 	if (!status) status = ucp_worker_get_address(u->worker, &u->address, &u->address_length);
 	return status;
+}
+
+char *gl_ucx_describe(gl_ucx *u) {
+	char *text = NULL;
+	size_t length;
+	FILE *stream = open_memstream(&text, &length);
+	if (stream) {
+		ucp_context_print_info(u->context, stream);
+		fclose(stream);
+	}
+	return text;
 }
 
 void gl_ucx_close(gl_ucx *u) {
@@ -137,6 +152,11 @@ static int outcome(gl_ucx_link *l, uintptr_t returned) {
 int gl_ucx_send(gl_ucx_link *l, uintptr_t header, size_t header_length, uintptr_t payload, size_t payload_length) {
 	static const request_params eager = {.mask = REQUEST_HAS_FLAGS, .flags = SEND_EAGER};
 	return outcome(l, ucp_am_send_nbx(l->endpoint, MESSAGE_ID, (void *)header, header_length, (void *)payload, payload_length, &eager));
+}
+
+int gl_ucx_flush(gl_ucx_link *l) {
+	static const request_params plain;
+	return outcome(l, ucp_ep_flush_nbx(l->endpoint, &plain));
 }
 
 int gl_ucx_finish(gl_ucx_link *l) {

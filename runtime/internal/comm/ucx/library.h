@@ -15,19 +15,22 @@ typedef struct {
 	int descriptor;
 } gl_ucx;
 
-// gl_ucx_load returns NULL, or what is wrong.
-const char *gl_ucx_load(void);
+// gl_ucx_load returns NULL and the library's path, or what is wrong.
+const char *gl_ucx_load(const char **path);
 const char *gl_ucx_status_text(int status);
 
-// Either of transports and devices may be empty, for the configured ones.
-int gl_ucx_open(gl_ucx *u, uintptr_t network, const char *transports, const char *devices);
+int gl_ucx_open(gl_ucx *u, uintptr_t network);
+// gl_ucx_describe returns text that the caller frees, or NULL.
+char *gl_ucx_describe(gl_ucx *u);
 void gl_ucx_close(gl_ucx *u);
 unsigned gl_ucx_progress(uintptr_t worker);
 int gl_ucx_arm(gl_ucx *u);
 
+int gl_has_address(const char *interface);
+
 typedef struct {
 	uintptr_t endpoint;
-	uintptr_t request; // the send in progress, if any
+	uintptr_t request; // the send or flush in progress, if any
 } gl_ucx_link;
 
 int gl_ucx_connect(gl_ucx *u, gl_ucx_link *l, uintptr_t link, const void *address);
@@ -35,4 +38,6 @@ void gl_ucx_disconnect(gl_ucx *u, gl_ucx_link *l);
 // After GL_UCX_IN_PROGRESS, header and payload must stay until gl_ucx_finish
 // returns something else.
 int gl_ucx_send(gl_ucx_link *l, uintptr_t header, size_t header_length, uintptr_t payload, size_t payload_length);
+// gl_ucx_flush is done once all that was sent no longer depends on this process.
+int gl_ucx_flush(gl_ucx_link *l);
 int gl_ucx_finish(gl_ucx_link *l);

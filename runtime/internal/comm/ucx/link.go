@@ -26,8 +26,8 @@ const (
 )
 
 // link sends one frame at a time. UCX cannot take a send back, yet a caller whose
-// context has ended needs its buffer. So a frame is either a copy, or a loan that
-// is sent again if it was recalled before it had gone.
+// context has ended needs its buffer at once. So only a patient caller's bytes are
+// lent to UCX, and others' are copied.
 type link struct {
 	network *network
 	peer    int
@@ -36,6 +36,7 @@ type link struct {
 	ucx    *C.gl_ucx_link
 	handle cgo.Handle
 	frame  []byte // C's memory: an envelope and its payload
+	copied []byte // takes the place of a loan
 	sent   uint32
 	lent   int            // bytes that Write has yet to return
 	pinner runtime.Pinner // keeps them until UCX is done
@@ -65,6 +66,8 @@ func (l *link) open() {
 	l.send(0, l.frame[:0])
 }
 
+func (l *link) isOpen() bool { return l.ucx != nil && l.failure == nil && !l.closed }
+
 func (l *link) note(status C.int) {
 	if status < 0 {
 		l.fail(status)
@@ -72,8 +75,11 @@ func (l *link) note(status C.int) {
 }
 
 func (l *link) fail(status C.int) {
-	if n := l.network; l.failure == nil && !l.closed && n.receiver != nil {
-		l.failure = fmt.Errorf("its process has ended, or the network does not reach it (UCX: %w)", statusError(status))
+	if l.failure != nil || l.closed {
+		return
+	}
+	l.failure = fmt.Errorf("its process has ended, or the network does not reach it (UCX: %w)", statusError(status))
+	if n := l.network; n.receiver != nil {
 		l.lastHeard, l.reminder = time.Now(), time.AfterFunc(lingerAfterFailure, n.receiver.Wake)
 		n.failed = append(n.failed, l)
 	}
@@ -93,10 +99,16 @@ func (l *link) Write(header fabric.Header, payload []byte, isPatient bool) (n in
 		l.send(0, l.frame[:envelopeBytes+n]) // UCX is quicker with one piece
 		return n, l.failure == nil
 	}
-	// A message never ends with a loan, whose bytes may yet be replaced.
-	l.lent = min(len(payload)-1, maxLoan)
-	l.pinner.Pin(&payload[0])
-	l.send(envelopeBytes, payload[:l.lent])
+	piece := payload[:min(len(payload), maxLoan)]
+	if !isPatient {
+		l.copied = append(l.copied[:0], piece...)
+		l.pinner.Pin(&l.copied[0])
+		l.send(envelopeBytes, l.copied)
+		return len(piece), l.failure == nil
+	}
+	l.lent = len(piece)
+	l.pinner.Pin(&piece[0])
+	l.send(envelopeBytes, piece)
 	return l.Write(header, payload, isPatient)
 }
 
@@ -117,7 +129,7 @@ func (l *link) Flushed() bool {
 }
 
 func (l *link) Recall() (n int) {
-	if l.lent > 0 && l.Flushed() {
+	if l.lent > 0 && !l.closed && l.Flushed() {
 		n = l.lent
 	}
 	l.lent = 0

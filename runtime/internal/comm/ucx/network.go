@@ -19,9 +19,18 @@ import (
 // since they may come by another connection than the one that failed.
 const lingerAfterFailure = 250 * time.Millisecond
 
+// pollEvery is how long a locale sleeps if its transport cannot wake it.
+const pollEvery = time.Millisecond
+
+// longestFlush bounds Close's wait for a peer that has said bye and then stands still.
+const longestFlush = 2 * time.Second
+
 type network struct {
 	ucx    *C.gl_ucx
 	handle cgo.Handle
+
+	isPolled bool
+	nextPoll *time.Timer
 
 	self     fabric.Member
 	receiver fabric.Receiver
@@ -36,6 +45,9 @@ func (n *network) Descriptor() int { return int(n.ucx.descriptor) }
 
 func (n *network) Start(self fabric.Member, receiver fabric.Receiver) {
 	n.self, n.receiver = self, receiver
+	if n.isPolled {
+		n.nextPoll = time.AfterFunc(pollEvery, receiver.Wake)
+	}
 }
 
 func (n *network) link(peer int) *link {
@@ -65,7 +77,12 @@ func (n *network) openLinks() (opened bool) {
 	return opened
 }
 
-func (n *network) Arm(fabric.Interest) bool { return C.gl_ucx_arm(n.ucx) != C.GL_UCX_BUSY }
+func (n *network) Arm(fabric.Interest) bool {
+	if n.isPolled {
+		n.nextPoll.Reset(pollEvery)
+	}
+	return C.gl_ucx_arm(n.ucx) != C.GL_UCX_BUSY
+}
 
 func (n *network) Check() {
 	if len(n.failed) == 0 {
@@ -85,11 +102,31 @@ func (n *network) Check() {
 
 func (n *network) Close() {
 	n.receiver = nil
+	n.flush()
 	for _, l := range n.links {
 		l.close()
 	}
 	C.gl_ucx_close(n.ucx)
 	n.handle.Delete()
+}
+
+// flush waits until what was sent has arrived, since closing a link drops the rest.
+func (n *network) flush() {
+	deadline := time.Now().Add(longestFlush)
+	awaitAll := func() {
+		for _, l := range n.links {
+			for l.isOpen() && !l.Flushed() && time.Now().Before(deadline) {
+				n.Poll()
+			}
+		}
+	}
+	awaitAll()
+	for _, l := range n.links {
+		if l.isOpen() && l.Flushed() {
+			l.note(C.gl_ucx_flush(l.ucx))
+		}
+	}
+	awaitAll()
 }
 
 // envelope starts an active message, as its header or in its payload.
