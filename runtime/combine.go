@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"runtime"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/golaunch/golaunch/runtime/internal/comm/collective"
 )
@@ -22,25 +22,32 @@ func Min[T cmp.Ordered](a, b T) T { return min(a, b) }
 // Max returns the greater value, for [AllReduce]. A NaN wins, as with max.
 func Max[T cmp.Ordered](a, b T) T { return max(a, b) }
 
-var rules sync.Map // from a function's address to its collective.Rule, or nil
+// knownRule is what ruleOf has found out about a function.
+type knownRule struct {
+	address uintptr
+	rule    collective.Rule // Fixed for a function of the program's own
+}
+
+var recentRules [16]atomic.Pointer[knownRule] // by address
 
 // ruleOf recognises this package's own combiners, which give the same result on
 // any locale, and returns otherwise for the rest. Functions cannot be compared, so
 // it goes by their names.
 func ruleOf[T any](combine func(a, b T) T, otherwise collective.Rule) collective.Rule {
 	address := reflect.ValueOf(combine).Pointer()
-	rule, known := rules.Load(address)
-	if !known {
+	slot := &recentRules[address/32%uintptr(len(recentRules))]
+	known := slot.Load()
+	if known == nil || known.address != address {
 		name, _, _ := strings.Cut(runtime.FuncForPC(address).Name(), "[")
-		for suffix, own := range map[string]collective.Rule{".Sum": collective.Sum, ".Min": collective.Min, ".Max": collective.Max} {
-			if name == reflect.TypeFor[Locale]().PkgPath()+suffix {
-				rule = own
-			}
-		}
-		rules.Store(address, rule)
+		known = &knownRule{address, ownRules[name]}
+		slot.Store(known)
 	}
-	if rule == nil {
-		return otherwise
-	}
-	return rule.(collective.Rule)
+	return cmp.Or(known.rule, otherwise)
 }
+
+var (
+	thisPackage = reflect.TypeFor[Locale]().PkgPath()
+	ownRules    = map[string]collective.Rule{
+		thisPackage + ".Sum": collective.Sum, thisPackage + ".Min": collective.Min, thisPackage + ".Max": collective.Max,
+	}
+)

@@ -117,7 +117,7 @@ func (l *launcherPath) step(piece []byte) (pieces [][]byte, err error) {
 
 // stepUntil runs a step until ctx ends. PMI cannot take a request back, and the
 // descriptor must stay blocking for MPI's sake, so the step has a goroutine.
-func (l *launcherPath) stepUntil(ctx context.Context, closed <-chan struct{}, piece []byte) ([][]byte, error) {
+func (l *launcherPath) stepUntil(ctx context.Context, piece []byte) ([][]byte, error) {
 	var pieces [][]byte
 	done := make(chan error, 1)
 	l.mu.Lock()
@@ -134,7 +134,7 @@ func (l *launcherPath) stepUntil(ctx context.Context, closed <-chan struct{}, pi
 		return pieces, err
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-closed:
+	case <-l.closed:
 		return nil, errClosed
 	}
 }
@@ -146,38 +146,47 @@ func cutPiece(data []byte) (piece, rest []byte) {
 	return append([]byte{pieceLast}, data...), nil
 }
 
-// Exchange implements collective.Relay.
-func (l *launcherPath) Exchange(ctx context.Context, entry []byte, judge func(entries [][]byte) []byte) ([]byte, error) {
-	return l.exchange(ctx, l.closed, entry, judge)
-}
-
-// exchange gives locale 0 every entry, and all locales its verdict on them.
-func (l *launcherPath) exchange(ctx context.Context, closed <-chan struct{}, entry []byte, judge func(bundles [][]byte) []byte) ([]byte, error) {
-	var entries [][]byte
+// Submit implements collective.Relay. On locale 0 it returns after an up step.
+func (l *launcherPath) Submit(ctx context.Context, entry []byte) (entries [][]byte, verdict []byte, err error) {
 	if l.id == 0 {
 		entries = make([][]byte, l.locales)
 	}
-	var unsent, verdict []byte
 	for {
 		var piece []byte
 		piece, entry = cutPiece(entry)
-		pieces, err := l.stepUntil(ctx, closed, piece)
+		pieces, err := l.stepUntil(ctx, piece)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if l.id == 0 {
 			if piece = collect(entries, pieces); piece == nil {
-				if unsent == nil {
-					unsent = judge(entries)
-				}
-				piece, unsent = cutPiece(unsent)
+				return entries, nil, nil
 			}
 		}
-		if pieces, err = l.stepUntil(ctx, closed, piece); err != nil {
-			return nil, err
+		if pieces, err = l.stepUntil(ctx, piece); err != nil {
+			return nil, nil, err
 		}
 		if verdict = append(verdict, pieces[0][1:]...); pieces[0][0] == pieceLast {
-			return verdict, nil
+			return nil, verdict, nil
+		}
+	}
+}
+
+// Announce implements collective.Relay.
+func (l *launcherPath) Announce(ctx context.Context, verdict []byte) error {
+	for {
+		var piece []byte
+		piece, verdict = cutPiece(verdict)
+		if _, err := l.stepUntil(ctx, piece); err != nil || piece[0] == pieceLast {
+			return err
+		}
+		pieces, err := l.stepUntil(ctx, []byte{pieceLast})
+		if err != nil {
+			return err
+		}
+		if abandoning := collect(make([][]byte, l.locales), pieces); abandoning != nil {
+			_, err = l.stepUntil(ctx, abandoning)
+			return err
 		}
 	}
 }

@@ -23,9 +23,11 @@ func (j *job) probe() error {
 		complaint = fmt.Appendf(nil, "locale %d cannot reach other nodes through UCX (%v); "+
 			"let the nodes connect to each other, or choose another interface with UCX_NET_DEVICES", j.ID, err)
 	}
-	verdict, err := j.launcher.exchange(context.Background(), nil, complaint, func(complaints [][]byte) []byte {
-		return complaints[max(slices.IndexFunc(complaints, func(text []byte) bool { return len(text) > 0 }), 0)]
-	})
+	complaints, verdict, err := j.launcher.Submit(context.Background(), complaint)
+	if err == nil && j.ID == 0 {
+		verdict = complaints[max(slices.IndexFunc(complaints, func(text []byte) bool { return len(text) > 0 }), 0)]
+		err = j.launcher.Announce(context.Background(), verdict)
+	}
 	if err == nil && len(verdict) == 0 {
 		return nil
 	}

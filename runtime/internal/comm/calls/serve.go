@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
+	"time"
 
 	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
 	"github.com/golaunch/golaunch/runtime/internal/comm/span"
@@ -13,10 +15,47 @@ import (
 
 // served is a call that runs here, and that call's context.
 type served struct {
-	context.Context
 	service  *Service
-	cancel   context.CancelFunc
-	children map[callID]context.Context // the calls that it waits for in turn
+	children map[callID]context.Context // the calls that it waits for in turn; the service's lock guards them
+
+	isOver atomic.Bool
+	inner  atomic.Pointer[cancellable] // made when first needed, as most calls only look at Err
+}
+
+type cancellable struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+func (call *served) context() context.Context {
+	if call.inner.Load() == nil {
+		made := new(cancellable)
+		made.Context, made.cancel = context.WithCancel(context.Background())
+		call.inner.CompareAndSwap(nil, made)
+	}
+	inner := call.inner.Load()
+	if call.isOver.Load() {
+		inner.cancel()
+	}
+	return inner.Context
+}
+
+func (call *served) cancel() {
+	call.isOver.Store(true)
+	if inner := call.inner.Load(); inner != nil {
+		inner.cancel()
+	}
+}
+
+func (*served) Deadline() (deadline time.Time, isSet bool) { return deadline, false }
+
+func (call *served) Done() <-chan struct{} { return call.context().Done() }
+
+func (call *served) Err() error {
+	if !call.isOver.Load() {
+		return nil
+	}
+	return call.context().Err()
 }
 
 // Value gives the served call itself for its Service.
@@ -24,7 +63,7 @@ func (call *served) Value(key any) any {
 	if key == any(call.service) {
 		return call
 	}
-	return call.Context.Value(key)
+	return call.context().Value(key)
 }
 
 // servedUnder returns the call from whose context ctx is derived, or nil.
@@ -86,7 +125,6 @@ func (s *Service) serve(id callID, check uint32, request []byte) {
 		return // the caller will hear of that
 	}
 	call := &served{service: s}
-	call.Context, call.cancel = context.WithCancel(context.Background())
 	s.running[id] = call
 	go s.run(call, id, check, request)
 }

@@ -37,9 +37,9 @@ func (t *Team) announce(a *abandonment) {
 	switch {
 	case t.Join(context.Background()) != nil:
 	case t.route.Unreachable != nil:
-		t.turn <- struct{}{} // an earlier collective may still be running
+		_ = t.turn.take(context.Background()) // an earlier collective may still be running
 		t.route.Relay.Abandon(a.cause)
-		<-t.turn
+		t.turn.give()
 	default:
 		t.port.Control(func(c fabric.Control) { t.broken.spread(c, a.from, a.cause) })
 	}

@@ -79,7 +79,7 @@ func (r *Round) Agree(contribution []byte, failure error, decide Decide) ([]byte
 	case t.route.Unreachable == nil:
 		verdict, err = r.meetByMessages(decide)
 	default:
-		verdict, err = t.route.Relay.Exchange(r.ctx, t.entry, func(bundles [][]byte) []byte { return r.judge(bundles, decide) })
+		verdict, err = r.meetByRelay(decide)
 	}
 	switch {
 	case err != nil:
@@ -92,6 +92,16 @@ func (r *Round) Agree(contribution []byte, failure error, decide Decide) ([]byte
 		return nil, errors.New(string(verdict[1:]))
 	}
 	return verdict[1:], nil
+}
+
+func (r *Round) meetByRelay(decide Decide) ([]byte, error) {
+	t := r.team
+	entries, verdict, err := t.route.Relay.Submit(r.ctx, t.entry)
+	if err != nil || t.ID != 0 {
+		return verdict, err
+	}
+	verdict = r.judge(entries, decide)
+	return verdict, t.route.Relay.Announce(r.ctx, verdict)
 }
 
 func (r *Round) judge(bundles [][]byte, decide Decide) []byte {

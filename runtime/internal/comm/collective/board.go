@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"context"
 	"math/bits"
 	"sync/atomic"
 	"unsafe"
@@ -69,8 +70,8 @@ func (r *Round) openBoard() error {
 
 // closeBoard waits for the turn, since a collective may still be reading it.
 func (t *Team) closeBoard() {
-	t.turn <- struct{}{}
-	defer func() { <-t.turn }()
+	_ = t.turn.take(context.Background()) // which never ends
+	defer t.turn.give()
 	if t.board != nil {
 		t.board.segment.Close()
 		t.board = nil

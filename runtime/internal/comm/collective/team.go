@@ -50,9 +50,10 @@ type Route struct {
 
 // Relay carries agreements where messages cannot.
 type Relay interface {
-	// Exchange gives member 0 every entry, and all members its verdict on them.
-	Exchange(ctx context.Context, entry []byte, judge func(entries [][]byte) []byte) ([]byte, error)
-	// Abandon makes the others' Exchange fail with an OutOfStep.
+	// Submit gives member 0 every entry, and the others what it then announces.
+	Submit(ctx context.Context, entry []byte) (entries [][]byte, verdict []byte, err error)
+	Announce(ctx context.Context, verdict []byte) error
+	// Abandon makes the others' Submit fail with an OutOfStep.
 	Abandon(cause error)
 }
 
@@ -64,7 +65,7 @@ type Team struct {
 	place  place
 	closed atomic.Pointer[error]
 
-	turn       chan struct{} // holds a token while a collective runs, and guards what follows it
+	turn       turn // is held while a collective runs, and guards the round and its buffers
 	begun      atomic.Int64
 	overlapped atomic.Bool
 	abandoned  atomic.Pointer[abandonment]
@@ -90,7 +91,7 @@ type buffers struct {
 
 // New returns a team on the port that open makes.
 func New(config Config, open func(fabric.Hooks) fabric.Port) *Team {
-	t := &Team{Config: config, turn: make(chan struct{}, 1)}
+	t := &Team{Config: config, turn: newTurn()}
 	t.port = open(fabric.Hooks{Message: t.take, Stalled: t.stalled})
 	return t
 }
@@ -163,19 +164,12 @@ func (t *Team) takeTurn(ctx context.Context) error {
 		return err
 	}
 	err := t.Join(ctx)
-	if err == nil {
-		select {
-		case t.turn <- struct{}{}:
-			return nil
-		default:
-		}
+	if err == nil && !t.turn.tryTake() {
 		t.overlapped.Store(true)
-		select {
-		case t.turn <- struct{}{}:
-			return nil
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
+		err = t.turn.take(ctx)
+	}
+	if err == nil {
+		return nil
 	}
 	if ctx.Err() != nil {
 		t.abandon(int(t.begun.Load())+1, ctx.Err())
@@ -195,7 +189,7 @@ func (t *Team) runRound(ctx context.Context, signature Signature, body func(*Rou
 		t.round.ctx = nil
 		t.dropLargeBuffers()
 		traced.End()
-		<-t.turn
+		t.turn.give()
 	}()
 	err := t.refusal() // which may have come while this one waited for its turn
 	if err == nil && t.wantsBoard {

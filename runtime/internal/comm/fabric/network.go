@@ -12,9 +12,6 @@ type Header struct {
 // its offset in the message.
 const Continued = 0
 
-// ShortPayload is how much a link within a node never splits.
-const ShortPayload = 32
-
 // Secret is known only to the job's locales. A network drops what lacks it.
 type Secret [16]byte
 

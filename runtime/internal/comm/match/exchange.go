@@ -15,7 +15,12 @@ func (port *Port) Tell(to int, header fabric.Header, data []byte) (isKept bool) 
 		return false
 	}
 	p := port.peer(to)
-	e.tell(p, port.outbound(to, header, len(data)), data)
+	header = port.outbound(to, header, len(data))
+	if hasBegun, rest := port.sendAtOnce(p, header, data); !hasBegun {
+		e.tell(p, header, data)
+	} else if rest != nil {
+		rest.unowned = true
+	}
 	e.flush()
 	return p.queue.first != nil
 }
@@ -29,12 +34,15 @@ func (port *Port) Ask(ctx context.Context, call string, to int, request fabric.H
 		return fabric.Answer{}, err
 	}
 	answer := e.post(port, port.peer(to), port.inbound(fabric.Header{Kind: answerKind, Tag: request.Tag}), buffer, true)
-	question := port.startSend(ctx, to, request, data)
-	answer.call, question.call = call, call
+	answer.call = call
 	defer e.recycle(answer)
-	defer e.recycle(question)
-	if err := e.settle(ctx, answer, e.settle(ctx, question, nil)); err != nil {
-		return fabric.Answer{WasAsked: question.err == nil}, err
+	var unsent error
+	if question := port.startSend(ctx, call, to, request, data); question != nil {
+		unsent = e.settle(ctx, question, nil)
+		e.recycle(question)
+	}
+	if err := e.settle(ctx, answer, unsent); err != nil {
+		return fabric.Answer{WasAsked: unsent == nil}, err
 	}
 	return fabric.Answer{WasAsked: true, Check: answer.header.Check, Data: answer.data}, nil
 }
@@ -50,10 +58,13 @@ func (port *Port) Exchange(ctx context.Context, call string, header fabric.Heade
 	var sending, receiving *operation
 	end := &sending
 	for _, parcel := range sends {
-		op := port.startSend(ctx, parcel.Peer, header, parcel.Data)
-		op.call, *end, end = call, op, &op.sibling
+		if op := port.startSend(ctx, call, parcel.Peer, header, parcel.Data); op != nil {
+			*end, end = op, &op.sibling
+		}
 	}
-	e.flush()
+	if sending != nil {
+		e.flush()
+	}
 	end = &receiving
 	for _, parcel := range receives {
 		op := e.post(port, port.peer(parcel.Peer), port.inbound(header), parcel.Data, true)
@@ -69,7 +80,7 @@ func (port *Port) Exchange(ctx context.Context, call string, header fabric.Heade
 		receiving = op.sibling
 		e.recycle(op)
 	}
-	for range sends {
+	for sending != nil {
 		op := sending
 		if sendErr := e.settle(ctx, op, err); port.absence(op.peer) == nil {
 			err = sendErr

@@ -21,11 +21,9 @@ func (port *Port) Send(ctx context.Context, call string, to int, header fabric.H
 	e := port.e
 	e.mu.Lock()
 	if err = port.closure(); err == nil {
-		if p := port.peer(to); port.left == nil && e.sendShort(p, port.outbound(to, header, len(data)), data) {
-			serial = p.sent
+		if op := port.startSend(ctx, call, to, header, data); op == nil {
+			serial = port.peer(to).sent
 		} else {
-			op := port.startSend(ctx, to, header, data)
-			op.call = call
 			e.wait(ctx, op)
 			serial, err = op.serial, op.err
 			e.recycle(op)

@@ -38,11 +38,19 @@ func (e *Endpoint) tell(p *peer, header fabric.Header, data []byte) {
 	}
 }
 
-// startSend queues a message, or holds it back if it is out of credit.
-func (port *Port) startSend(ctx context.Context, to int, header fabric.Header, data []byte) *operation {
+// startSend returns nil if the message has gone already. Otherwise it is queued,
+// or held back if it is out of credit.
+func (port *Port) startSend(ctx context.Context, call string, to int, header fabric.Header, data []byte) *operation {
 	e, p := port.e, port.peer(to)
-	op := e.newOperation(port, p, port.outbound(to, header, len(data)), data)
-	op.isSend, op.isPatient = true, p.isRemote && ctx.Done() == nil
+	header = port.outbound(to, header, len(data))
+	if hasBegun, rest := port.sendAtOnce(p, header, data); hasBegun {
+		if rest != nil {
+			rest.call = call
+		}
+		return rest
+	}
+	op := e.newOperation(port, p, header, data)
+	op.call, op.isSend, op.isPatient = call, true, p.isRemote && ctx.Done() == nil
 	switch err := port.absence(p); {
 	case err != nil:
 		e.finish(op, err)
@@ -54,18 +62,43 @@ func (port *Port) startSend(ctx context.Context, to int, header fabric.Header, d
 	return op
 }
 
-// sendShort is the quick way for a short, credited message with nothing in its way.
-func (e *Endpoint) sendShort(p *peer, header fabric.Header, data []byte) (sent bool) {
-	if len(data) > fabric.ShortPayload || p.isRemote || p.queue.first != nil || p.pending >= MaxPending || p.gone.Load() != nil {
-		return false
+// longestAtOnce bounds the messages for which the queue costs more than the write.
+const longestAtOnce = 1 << 10
+
+// sendAtOnce is the quick way for a short message with nothing in its way. If it
+// has begun the message but not finished it, the rest is queued.
+func (port *Port) sendAtOnce(p *peer, header fabric.Header, data []byte) (hasBegun bool, rest *operation) {
+	e, isCredited := port.e, header.Kind&fabric.Credited != 0
+	if len(data) > longestAtOnce || p.queue.first != nil || isCredited && p.pending >= MaxPending || port.left != nil || p.gone.Load() != nil {
+		return false, nil
 	}
-	if _, sent = p.link.Write(header, data, false); sent {
-		p.link.Notify(header.Kind&fabric.Urgent != 0)
+	n, ok := p.link.Write(header, data, false)
+	if !ok {
+		return false, nil
+	}
+	if isCredited {
 		p.pending += cost(header)
+	}
+	e.noteSent(p, header)
+	if n == len(data) && (!p.isRemote || p.link.Flushed()) {
+		p.link.Notify(header.Kind&fabric.Urgent != 0)
+		return true, nil
+	}
+	rest = e.newOperation(port, p, header, data[n:])
+	rest.isSend, rest.started, rest.serial = true, true, p.sent
+	p.urgent = p.urgent || header.Kind&fabric.Urgent != 0
+	e.enqueue(rest)
+	return true, rest
+}
+
+// noteSent counts a message whose first frame is out.
+func (e *Endpoint) noteSent(p *peer, header fabric.Header) {
+	if header.Kind&fabric.Credited != 0 {
 		p.sent++
+	}
+	if header.Kind&fabric.Uncounted == 0 {
 		e.traffic.Sent++
 	}
-	return sent
 }
 
 // flush writes what the links have room for, and reports whether there was any.
@@ -103,12 +136,9 @@ func (e *Endpoint) write(p *peer) (wrote bool) {
 			if !ok {
 				break
 			}
-			if header.Kind&fabric.Credited != 0 {
-				p.sent++
+			if !op.started {
+				e.noteSent(p, header)
 				op.serial = p.sent
-			}
-			if !op.started && header.Kind&fabric.Uncounted == 0 {
-				e.traffic.Sent++
 			}
 			op.started, op.data, wrote = true, op.data[n:], true
 			op.frames++

@@ -59,6 +59,10 @@ func (e *Endpoint) Wake() {
 
 // unlock leaves what could not be written to the watcher.
 func (e *Endpoint) unlock() {
+	if len(e.backlog) == 0 {
+		e.mu.Unlock()
+		return
+	}
 	e.flush()
 	isBehind := len(e.backlog) > 0
 	if e.mu.Unlock(); isBehind {
@@ -76,7 +80,10 @@ func (e *Endpoint) poll() (progressed bool) {
 // wait returns when op is done, having cancelled it if ctx ended first. It lets
 // go of the lock meanwhile.
 func (e *Endpoint) wait(ctx context.Context, op *operation) {
-	if e.flush(); op.done {
+	if len(e.backlog) > 0 {
+		e.flush()
+	}
+	if op.done {
 		return
 	}
 	if e.pollers.Add(1) <= mostPollers {
@@ -93,13 +100,15 @@ func (e *Endpoint) wait(ctx context.Context, op *operation) {
 
 func (e *Endpoint) spin(ctx context.Context, op *operation) {
 	var idle idleness
-	e.noteTalk()
+	if e.reserve.isHeld {
+		e.noteTalk()
+	}
 	for len(e.Networks) > 0 && ctx.Err() == nil {
 		frames := op.frames
 		e.checkIfDue()
-		if op.peer != nil && !op.peer.isRemote && len(e.backlog) == 0 {
-			for range pollsAtOnce {
-				if op.peer.link.Poll() && op.done {
+		if p := op.peer; p != nil && len(e.backlog) == 0 {
+			for polls := 0; polls < pollsAtOnce && (polls == 0 || !p.isRemote); polls++ {
+				if p.link.Poll() && op.done {
 					return
 				}
 			}
@@ -144,7 +153,9 @@ func (port *Port) Spin(ctx context.Context, isOver func() bool) {
 	e := port.e
 	e.mu.Lock()
 	defer e.unlock()
-	e.noteTalk()
+	if e.reserve.isHeld {
+		e.noteTalk()
+	}
 	e.pollers.Add(1)
 	defer e.pollers.Add(-1)
 	for idle := (idleness{}); len(e.Networks) > 0 && !isOver() && ctx.Err() == nil; e.mu.Lock() {

@@ -52,9 +52,9 @@ func (e *Endpoint) pollWatching(wasAway bool) (progressed, mustMakeWay bool) {
 	r.wasAsked = false
 	switch progressed = e.poll(); {
 	case !r.wasAsked:
-	case !isComputing:
+	case r.isHeld && !isComputing:
 		e.noteTalk()
-	case !r.isHeld && !e.stopped:
+	case !r.isHeld && isComputing && !e.stopped:
 		r.isHeld = true
 		e.oneThread.Store(false)
 		reserved.Add(1)
@@ -76,9 +76,6 @@ func (e *Endpoint) dismissThread() {
 // noteTalk counts a wait that the program begins, or a request that finds it idle.
 func (e *Endpoint) noteTalk() {
 	r := &e.reserve
-	if !r.isHeld {
-		return
-	}
 	if r.talks++; r.talks == talkativeCount {
 		now := clock()
 		if now-r.since < talkativeTime {

@@ -180,7 +180,7 @@ func (l *link) Write(header fabric.Header, payload []byte, _ bool) (n int, ok bo
 	if l.isFull = len(*queue) >= maxFrames || f.faults.Choppy && len(*queue) > 0 && l.random.IntN(8) == 0; l.isFull {
 		return 0, false
 	}
-	if n = min(len(payload), maxFrame); f.faults.Choppy && n > fabric.ShortPayload && l.random.IntN(2) == 0 {
+	if n = min(len(payload), maxFrame); f.faults.Choppy && n > 0 && l.random.IntN(2) == 0 {
 		n = 1 + l.random.IntN(n)
 	}
 	if f.faults.MaxDelay > 0 && l.random.IntN(8) == 0 {

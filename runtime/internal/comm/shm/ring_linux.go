@@ -14,7 +14,7 @@ const (
 	apart = 2 * cacheLine
 
 	cellCount   = 256
-	inlineBytes = fabric.ShortPayload
+	inlineBytes = 32 // what is left of a cache line
 	bulkBytes   = 256 << 10
 	// maxFrame is a fraction of the bulk area, so that both sides copy at once.
 	maxFrame = 32 << 10

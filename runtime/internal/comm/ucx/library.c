@@ -6,6 +6,8 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "_cgo_export.h"
 
@@ -44,6 +46,7 @@ enum {
 	REQUEST_HAS_FLAGS = 1 << 4,
 	SEND_EAGER = 1 << 1,
 	CLOSE_FORCE = 1,
+	NO_MEMORY = -4,
 	LAST_ERROR = -100,
 	MESSAGE_ID = 0,
 };
@@ -86,10 +89,17 @@ const char *gl_ucx_load(const char **path) {
 
 const char *gl_ucx_status_text(int status) { return ucs_status_string(status); }
 
-static status_t on_message(void *network, const void *header, size_t header_length, void *data, size_t length, const message_params *params) {
+static status_t on_message(void *arg, const void *header, size_t header_length, void *data, size_t length, const message_params *params) {
+	gl_ucx_tray *tray = arg;
 	// Locales send only eagerly. For a rendezvous, data would not be the payload.
-	if (!(params->attributes & MESSAGE_IS_RENDEZVOUS))
-		glUCXReceived((uintptr_t)network, (void *)header, header_length, data, length);
+	if (params->attributes & MESSAGE_IS_RENDEZVOUS) return 0;
+	if (header_length || length > GL_UCX_SLOT_BYTES || tray->count == GL_UCX_SLOTS) {
+		glUCXReceived(tray->network, (void *)header, header_length, data, length);
+		return 0;
+	}
+	tray->slots[tray->count].length = length;
+	if (length) memcpy(tray->slots[tray->count].bytes, data, length);
+	tray->count++;
 	return 0;
 }
 
@@ -106,8 +116,10 @@ static int open_context(gl_ucx *u) {
 }
 
 int gl_ucx_open(gl_ucx *u, uintptr_t network) {
+	if (!(u->tray = calloc(1, sizeof *u->tray))) return NO_MEMORY;
+	u->tray->network = network;
 	worker_params worker = {.mask = 1, .thread_mode = THREAD_MODE_SERIALIZED};
-	handler_params handler = {.mask = 15, .id = MESSAGE_ID, .flags = HANDLER_WHOLE_MESSAGES, .on_message = on_message, .arg = (void *)network};
+	handler_params handler = {.mask = 15, .id = MESSAGE_ID, .flags = HANDLER_WHOLE_MESSAGES, .on_message = on_message, .arg = u->tray};
 	int status = open_context(u);
 	if (!status) status = ucp_worker_create(u->context, &worker, &u->worker);
 	if (!status) status = ucp_worker_set_am_recv_handler(u->worker, &handler);
@@ -131,9 +143,14 @@ void gl_ucx_close(gl_ucx *u) {
 	if (u->address) ucp_worker_release_address(u->worker, u->address);
 	if (u->worker) ucp_worker_destroy(u->worker);
 	if (u->context) ucp_cleanup(u->context);
+	free(u->tray);
 }
 
-unsigned gl_ucx_progress(uintptr_t worker) { return ucp_worker_progress((void *)worker); }
+unsigned gl_ucx_progress(uintptr_t worker, unsigned tries) {
+	unsigned events = 0;
+	while (!events && tries--) events = ucp_worker_progress((void *)worker);
+	return events;
+}
 
 int gl_ucx_arm(gl_ucx *u) { return ucp_worker_arm(u->worker); }
 

@@ -8,7 +8,19 @@ enum { GL_UCX_IN_PROGRESS = 1, GL_UCX_BUSY = -15 };
 
 // Addresses on the paths of every message are integers, which cgo does not check.
 
+// Short messages wait here until UCX returns, which is quicker than calling Go for each.
+enum { GL_UCX_SLOTS = 16, GL_UCX_SLOT_BYTES = 504 };
 typedef struct {
+	uintptr_t network;
+	unsigned count;
+	struct {
+		size_t length;
+		char bytes[GL_UCX_SLOT_BYTES];
+	} slots[GL_UCX_SLOTS];
+} gl_ucx_tray;
+
+typedef struct {
+	gl_ucx_tray *tray;
 	void *context, *worker;
 	void *address;
 	size_t address_length;
@@ -23,7 +35,8 @@ int gl_ucx_open(gl_ucx *u, uintptr_t network);
 // gl_ucx_describe returns text that the caller frees, or NULL.
 char *gl_ucx_describe(gl_ucx *u);
 void gl_ucx_close(gl_ucx *u);
-unsigned gl_ucx_progress(uintptr_t worker);
+// gl_ucx_progress tries until something gets done, at most that often.
+unsigned gl_ucx_progress(uintptr_t worker, unsigned tries);
 int gl_ucx_arm(gl_ucx *u);
 
 int gl_has_address(const char *interface);

@@ -20,7 +20,9 @@ import (
 )
 
 const (
-	maxCopy = 32 << 10
+	// triesAtOnce is how often UCX is polled for a caller that waits, without a return to Go.
+	triesAtOnce = 8
+	maxCopy     = 32 << 10
 	// maxLoan, with the headers, fits one of UCX's TCP segments.
 	maxLoan = 511 << 10
 )
@@ -33,13 +35,14 @@ type link struct {
 	peer    int
 	address []byte
 
-	ucx    *C.gl_ucx_link
-	handle cgo.Handle
-	frame  []byte // C's memory: an envelope and its payload
-	copied []byte // takes the place of a loan
-	sent   uint32
-	lent   int            // bytes that Write has yet to return
-	pinner runtime.Pinner // keeps them until UCX is done
+	ucx      *C.gl_ucx_link
+	handle   cgo.Handle
+	frame    []byte // C's memory: an envelope and its payload
+	copied   []byte // takes the place of a loan
+	sent     uint32
+	lent     int            // bytes that Write has yet to return
+	pinner   runtime.Pinner // keeps them until UCX is done
+	isPinned bool
 
 	received uint32
 	ahead    map[uint32]earlyFrame
@@ -86,7 +89,10 @@ func (l *link) fail(status C.int) {
 }
 
 func (l *link) Write(header fabric.Header, payload []byte, isPatient bool) (n int, ok bool) {
-	if l.network.openLinks(); !l.Flushed() {
+	if l.ucx == nil {
+		l.network.openLinks()
+	}
+	if !l.Flushed() {
 		return 0, false
 	}
 	if l.lent > 0 {
@@ -100,6 +106,7 @@ func (l *link) Write(header fabric.Header, payload []byte, isPatient bool) (n in
 		return n, l.failure == nil
 	}
 	piece := payload[:min(len(payload), maxLoan)]
+	l.isPinned = true
 	if !isPatient {
 		l.copied = append(l.copied[:0], piece...)
 		l.pinner.Pin(&l.copied[0])
@@ -124,7 +131,10 @@ func (l *link) Flushed() bool {
 	if l.failure != nil || l.ucx.request != 0 {
 		return false
 	}
-	l.pinner.Unpin()
+	if l.isPinned {
+		l.isPinned = false
+		l.pinner.Unpin()
+	}
 	return true
 }
 
@@ -138,7 +148,7 @@ func (l *link) Recall() (n int) {
 
 func (l *link) Notify(bool) {}
 
-func (l *link) Poll() bool { return l.network.Poll() }
+func (l *link) Poll() bool { return l.network.poll(triesAtOnce) }
 
 func (l *link) receive(e envelope, payload []byte) {
 	if l.closed {
@@ -154,7 +164,13 @@ func (l *link) receive(e envelope, payload []byte) {
 		l.ahead[e.number] = earlyFrame{e.header, slices.Clone(payload)}
 		return
 	}
-	for next, found := (earlyFrame{e.header, payload}), true; found; next, found = l.ahead[l.received] {
+	l.received++
+	l.network.receiver.Frame(l.peer, e.header, payload)
+	for len(l.ahead) > 0 {
+		next, found := l.ahead[l.received]
+		if !found {
+			return
+		}
 		delete(l.ahead, l.received)
 		l.received++
 		l.network.receiver.Frame(l.peer, next.header, next.payload)

@@ -35,6 +35,7 @@ type network struct {
 	self     fabric.Member
 	receiver fabric.Receiver
 	links    map[int]*link
+	latest   *link   // that was looked up
 	unopened []*link // Connect may be called within a callback, where UCX may not
 	failed   []*link
 }
@@ -51,10 +52,13 @@ func (n *network) Start(self fabric.Member, receiver fabric.Receiver) {
 }
 
 func (n *network) link(peer int) *link {
-	if n.links[peer] == nil {
-		n.links[peer] = &link{network: n, peer: peer}
+	if n.latest == nil || n.latest.peer != peer {
+		if n.latest = n.links[peer]; n.latest == nil {
+			n.latest = &link{network: n, peer: peer}
+			n.links[peer] = n.latest
+		}
 	}
-	return n.links[peer]
+	return n.latest
 }
 
 func (n *network) Connect(peer int, address []byte) fabric.Link {
@@ -63,9 +67,24 @@ func (n *network) Connect(peer int, address []byte) fabric.Link {
 	return l
 }
 
-func (n *network) Poll() bool {
-	progressed := C.gl_ucx_progress(C.uintptr_t(uintptr(n.ucx.worker))) > 0
-	return n.openLinks() || progressed
+func (n *network) Poll() bool { return n.poll(1) }
+
+func (n *network) poll(tries C.unsigned) bool {
+	progressed := C.gl_ucx_progress(C.uintptr_t(uintptr(n.ucx.worker)), tries) > 0
+	if n.ucx.tray.count > 0 {
+		n.emptyTray()
+		progressed = true
+	}
+	return len(n.unopened) > 0 && n.openLinks() || progressed
+}
+
+func (n *network) emptyTray() {
+	tray := n.ucx.tray
+	for i := range tray.count {
+		slot := &tray.slots[i]
+		n.receive(nil, unsafe.Slice((*byte)(unsafe.Pointer(&slot.bytes)), slot.length))
+	}
+	tray.count = 0
 }
 
 func (n *network) openLinks() (opened bool) {
@@ -142,7 +161,12 @@ const envelopeBytes = int(unsafe.Sizeof(envelope{}))
 //export glUCXReceived
 func glUCXReceived(handle C.uintptr_t, header unsafe.Pointer, headerLength C.size_t, payload unsafe.Pointer, length C.size_t) {
 	n := cgo.Handle(handle).Value().(*network)
-	front, rest := unsafe.Slice((*byte)(header), headerLength), unsafe.Slice((*byte)(payload), length)
+	n.emptyTray()
+	n.receive(unsafe.Slice((*byte)(header), headerLength), unsafe.Slice((*byte)(payload), length))
+}
+
+// receive takes an active message's header and payload.
+func (n *network) receive(front, rest []byte) {
 	if len(front) == 0 && len(rest) >= envelopeBytes {
 		front, rest = rest[:envelopeBytes], rest[envelopeBytes:]
 	}
