@@ -43,7 +43,7 @@ func NewMailbox[T any](ctx context.Context, l *Locale, handle func(from int, ite
 		if _, err := r.Agree(nil, problem, nil); err != nil {
 			return err
 		}
-		port, err := l.session.OpenPort(r, m.box.Init(l.NumLocales, handle, isAsleep))
+		port, err := l.session.OpenPort(r, m.box.Init(l.ID, l.NumLocales, len(l.session.Near()) < l.NumLocales, handle, isAsleep))
 		if err != nil {
 			return err
 		}

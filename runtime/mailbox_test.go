@@ -67,7 +67,7 @@ func TestWaitCoversWhatHandlersPost(t *testing.T) {
 }
 
 func TestPostWaitsForASlowTarget(t *testing.T) {
-	const items, mostAhead = 2000, 17 * 8 // a window of batches, and one being filled
+	const items, mostAhead = 4000, 9 * 64 // a window of batches, and one being filled
 	var posted, handled atomic.Int64
 	runOn(t, []int{0, 1}, 0, func(ctx context.Context, l *runtime.Locale) error {
 		m := must(runtime.NewMailbox(ctx, l, func(_ int, items []wide) { handled.Add(int64(len(items))) }))

@@ -31,9 +31,9 @@ var ErrOtherCheck = errors.New("the message has elements of another type")
 // Where a method takes a call, that is the name under which an inspection shows
 // its wait.
 type Port interface {
-	// Tell starts a message that nobody waits for. If it could not be written at
-	// once, the port keeps data, which the caller must then leave alone.
-	Tell(to int, header Header, data []byte) (isKept bool)
+	// Tell starts a message that nobody waits for. The port keeps data, until it
+	// gives that to Hooks.Release.
+	Tell(to int, header Header, data []byte)
 	// Ask sends a request, and waits for the answer of the same tag.
 	Ask(ctx context.Context, call string, to int, request Header, data []byte, answerKind uint32, buffer []byte) (Answer, error)
 	// Exchange moves some messages that share a header, all at once. A send to a
@@ -85,6 +85,10 @@ type Parcel struct {
 type Hooks struct {
 	// Message may keep data.
 	Message func(c Control, from int, header Header, data []byte)
+	// Room gives an empty buffer for a long Hooked message, which saves allocating one.
+	Room func(size int) []byte
+	// Release is given the data of a Port.Tell that has been written.
+	Release func(data []byte)
 	// Gone follows the last message of a member.
 	Gone func(c Control, member int)
 	// Stalled is called now and then, ever more rarely, while a goroutine sleeps

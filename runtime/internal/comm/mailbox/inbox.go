@@ -12,6 +12,8 @@ import (
 
 // inbox is the part of a Box that does not depend on its items' type.
 type inbox struct {
+	self     int
+	spares   spares
 	port     fabric.Port
 	handle   func(from int, batch []byte)
 	flush    func()
@@ -148,6 +150,7 @@ func (b *inbox) endTurn() {
 
 func (b *inbox) handleBatch(next batch) {
 	defer func() {
+		b.spares.put(next.data)
 		b.handled++
 		if b.uncredited[next.from]++; b.uncredited[next.from] == window/2 {
 			b.uncredited[next.from] = 0

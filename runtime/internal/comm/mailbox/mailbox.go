@@ -9,7 +9,6 @@ package mailbox
 import (
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/golaunch/golaunch/runtime/internal/codec"
@@ -24,11 +23,14 @@ const (
 )
 
 const (
-	// A batch's size is a share of bufferBytes, within these bounds.
-	bufferBytes                 = 2 << 20
-	smallestBatch, largestBatch = 1 << 10, 32 << 10
+	// A batch's size is a share of bufferBytes, within these bounds. Within a node
+	// it stays in the cache, and between nodes it saves system calls.
+	bufferBytes        = 2 << 20
+	smallestBatch      = 1 << 10
+	largestBatchInNode = 32 << 10
+	largestBatch       = 256 << 10
 	// window is how many batches a locale may have to keep for one sender.
-	window = 16
+	window = 8
 )
 
 // Box is one locale's part of a mailbox of items without pointers.
@@ -36,24 +38,31 @@ type Box[T any] struct {
 	inbox
 	lanes     []lane[T] // by target
 	batchSize int       // in items
+	width     int       // of an item
 }
 
 // lane collects the items for one target.
 type lane[T any] struct {
-	mu    sync.Mutex
+	mu    laneLock
 	items []T      // has no room if the box cannot be used
 	_     [32]byte // fills its cache line
 }
 
 // Init sets up a box for a team. IsAsleep reports whether the locale sleeps in any
 // wait for others. The caller opens a port with the hooks, and gives it to Connect.
-func (b *Box[T]) Init(locales int, handle func(from int, items []T), isAsleep func() bool) fabric.Hooks {
+func (b *Box[T]) Init(self, locales int, spansNodes bool, handle func(from int, items []T), isAsleep func() bool) fabric.Hooks {
 	b.handle = func(from int, batch []byte) { handle(from, codec.Elements[T](batch)) }
 	b.isAsleep, b.flush = isAsleep, b.flushLanes
 	b.lanes, b.unhandled, b.uncredited = make([]lane[T], locales), make([]atomic.Int32, locales), make([]int, locales)
-	b.batchSize = max(min(max(bufferBytes/locales, smallestBatch), largestBatch)/codec.For[T]().Width(), 1)
+	largest := largestBatchInNode
+	if spansNodes {
+		largest = largestBatch
+	}
+	b.width = codec.For[T]().Width()
+	b.batchSize = max(min(max(bufferBytes/locales, smallestBatch), largest)/b.width, 1)
+	b.self, b.spares.size = self, b.batchSize*b.width
 	b.handlerLeft.L = &b.mu
-	return fabric.Hooks{Message: b.take}
+	return fabric.Hooks{Message: b.take, Room: b.spares.roomFor, Release: b.spares.put}
 }
 
 // Connect comes before any other method, and before any message for the box.
@@ -93,7 +102,7 @@ func (b *Box[T]) postInNewBatch(ctx context.Context, to int, item T) error {
 			b.send(to)
 		}
 		if l.items == nil {
-			l.items = make([]T, 0, b.batchSize)
+			l.items = codec.Elements[T](b.spares.get())[:0:b.batchSize]
 		}
 		l.items = append(l.items, item)
 	}
@@ -111,10 +120,11 @@ func (b *Box[T]) send(to int) {
 	}
 	b.sent.Add(1)
 	b.unhandled[to].Add(1)
-	if b.port.Tell(to, fabric.Header{Kind: kindBatch, Tag: int(b.epoch.Load())}, codec.Bytes(l.items)) {
-		l.items = nil
+	header, data := fabric.Header{Kind: kindBatch, Tag: int(b.epoch.Load())}, codec.Bytes(l.items[:cap(l.items)])[:len(l.items)*b.width]
+	if l.items = nil; to == b.self {
+		b.port.Control(func(c fabric.Control) { b.take(c, to, header, data) })
 	} else {
-		l.items = l.items[:0]
+		b.port.Tell(to, header, data)
 	}
 }
 

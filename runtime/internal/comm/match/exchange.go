@@ -7,22 +7,24 @@ import (
 )
 
 // Tell implements fabric.Port.
-func (port *Port) Tell(to int, header fabric.Header, data []byte) (isKept bool) {
+func (port *Port) Tell(to int, header fabric.Header, data []byte) {
 	e := port.e
 	e.mu.Lock()
 	defer e.unlock()
 	if port.closure() != nil {
-		return false
+		return
 	}
 	p := port.peer(to)
 	header = port.outbound(to, header, len(data))
-	if hasBegun, rest := port.sendAtOnce(p, header, data); !hasBegun {
-		e.tell(p, header, data)
-	} else if rest != nil {
-		rest.unowned = true
+	hasBegun, rest := port.sendAtOnce(p, header, data)
+	if !hasBegun {
+		rest = e.tell(p, header, data)
 	}
-	e.flush()
-	return p.queue.first != nil
+	if rest != nil {
+		rest.port, rest.unowned, rest.whole = port, true, data
+	} else if port.hooks.Release != nil {
+		port.hooks.Release(data)
+	}
 }
 
 // Ask implements fabric.Port.

@@ -55,13 +55,22 @@ func (e *Endpoint) Frame(from int, header fabric.Header, payload []byte) {
 		}
 		e.noteMessage(p, header)
 		*a = arrival{message: message{header: header, serial: p.received}, active: true}
-		e.matchArrival(p)
+		if e.matchArrival(p); a.into == nil && header.Kind&fabric.Hooked != 0 && header.Size > longestAtOnce {
+			a.data = e.roomFor(header)
+		}
 	} else {
 		// The full size is not taken sooner, as the receive is often just about to come.
 		a.data = slices.Grow(a.data[:header.Tag], a.header.Size-header.Tag)
 	}
 	a.data = append(a.data, payload...)
 	e.noteFrame(p)
+}
+
+func (e *Endpoint) roomFor(header fabric.Header) []byte {
+	if port := e.ports[header.Kind>>kindBits]; port != nil && port.hooks.Room != nil {
+		return port.hooks.Room(header.Size)
+	}
+	return nil
 }
 
 // noteMessage counts a message whose first frame has come.

@@ -36,8 +36,9 @@ type operation struct {
 	header fabric.Header
 	// data is what a send has yet to write. For a receive it is the buffer, and
 	// in the end the message.
-	data []byte
-	call string // its name in an inspection
+	data  []byte
+	whole []byte // the data of a Tell, as it was given
+	call  string // its name in an inspection
 
 	isSend     bool
 	fromAnyone bool   // a receive that takes a message of any size, as it is
@@ -77,6 +78,9 @@ func (e *Endpoint) finish(op *operation, err error) {
 	op.unlist()
 	op.done, op.err = true, err
 	if op.unowned {
+		if op.whole != nil && op.port.hooks.Release != nil {
+			op.port.hooks.Release(op.whole)
+		}
 		e.recycle(op)
 	} else if op.bed != nil {
 		close(op.bed.alarm)

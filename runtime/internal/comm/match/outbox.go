@@ -28,14 +28,17 @@ func (e *Endpoint) enqueue(op *operation) {
 	}
 }
 
-// tell queues a message that nobody waits for, and keeps data.
-func (e *Endpoint) tell(p *peer, header fabric.Header, data []byte) {
-	if p.bye == nil && p.gone.Load() == nil {
-		header.Size = len(data)
-		op := e.newOperation(nil, p, header, data)
-		op.unowned, op.isPatient = true, true
-		e.enqueue(op)
+// tell queues a message that nobody waits for, and keeps data. It returns nil if the
+// peer takes no more.
+func (e *Endpoint) tell(p *peer, header fabric.Header, data []byte) *operation {
+	if p.bye != nil || p.gone.Load() != nil {
+		return nil
 	}
+	header.Size = len(data)
+	op := e.newOperation(nil, p, header, data)
+	op.unowned, op.isPatient = true, true
+	e.enqueue(op)
+	return op
 }
 
 // startSend returns nil if the message has gone already. Otherwise it is queued,
