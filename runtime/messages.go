@@ -19,13 +19,13 @@ import (
 // Send returns once data may be reused. It does not wait for the Recv, unless
 // 64 MiB are already pending for that locale. After an error, nothing was sent.
 func Send[T any](ctx context.Context, l *Locale, to, tag int, data []T) error {
-	talkative.Declare()
 	t := codec.For[T]()
 	err := t.CheckPlain()
 	if err == nil {
 		err = l.session.Send(ctx, comm.UserSpace, to, tag, t.Hash, codec.Bytes(data))
 	}
 	if err != nil {
+		talkative.Declare() // here, where it costs nothing
 		return fmt.Errorf("sending from locale %d to %d with tag %d: %w", l.ID, to, tag, err)
 	}
 	return nil
@@ -35,7 +35,6 @@ func Send[T any](ctx context.Context, l *Locale, to, tag int, data []T) error {
 // elements it put at the start of into. After an error, such as too short a
 // buffer, another T or the end of ctx, the message stays for the next Recv.
 func Recv[T any](ctx context.Context, l *Locale, from, tag int, into []T) (n int, err error) {
-	talkative.Declare()
 	var bytes int
 	t := codec.For[T]()
 	if err = t.CheckPlain(); err == nil {
@@ -44,6 +43,7 @@ func Recv[T any](ctx context.Context, l *Locale, from, tag int, into []T) (n int
 	if err == nil {
 		return bytes / t.Width(), nil
 	}
+	talkative.Declare() // here, where it costs nothing
 	if long, ok := errors.AsType[*match.TooLongError](err); ok {
 		err = fmt.Errorf("the message has %d elements, and the buffer holds %d; it stays for a larger one", long.Bytes/t.Width(), len(into))
 	} else if errors.Is(err, fabric.ErrOtherCheck) {

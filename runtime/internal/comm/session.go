@@ -127,6 +127,9 @@ func (s *Session) Nodes() []int { return s.nodes }
 
 // Reach waits until the job is joined, and says why if there is no way to a member.
 func (s *Session) Reach(ctx context.Context, id int) error {
+	if uint(id) < uint(s.Locales) && s.open.Load() && s.job.route.Unreachable == nil {
+		return ctx.Err()
+	}
 	if id < 0 || id >= s.Locales {
 		return s.outOfRange()
 	}

@@ -19,8 +19,10 @@ func (r *Round) meetByMessages(decide Decide) ([]byte, error) {
 	if !p.leads(t.ID) {
 		return r.hear(t.entry)
 	}
-	if err := r.gather(p.followers()); err != nil {
-		return nil, err
+	if len(p.near) > 1 {
+		if err := r.gather(p.followers()); err != nil {
+			return nil, err
+		}
 	}
 	switch fit, err := r.passRound(); {
 	case err != nil:

@@ -50,7 +50,13 @@ func (p *place) followers() []int { return p.children[p.branches:] }
 // tells what it knows, and the one that it hears from.
 func (p *place) around(distance int) (told, heard int) {
 	nodes := len(p.leaders)
-	return p.leaders[(p.node+nodes-distance)%nodes], p.leaders[(p.node+distance)%nodes]
+	if told = p.node - distance; told < 0 {
+		told += nodes
+	}
+	if heard = p.node + distance; heard >= nodes {
+		heard -= nodes
+	}
+	return p.leaders[told], p.leaders[heard]
 }
 
 // neighbours lists the locales that may wait for this one in an agreement.

@@ -1,5 +1,7 @@
 package fabric
 
+import "encoding/binary"
+
 // Header travels with each frame.
 type Header struct {
 	Size  int // of the whole message
@@ -14,6 +16,12 @@ const Continued = 0
 
 // Secret is known only to the job's locales. A network drops what lacks it.
 type Secret [16]byte
+
+// Equal takes the same time wherever two secrets differ.
+func (s Secret) Equal(other Secret) bool {
+	word := binary.NativeEndian.Uint64
+	return (word(s[:8])^word(other[:8]))|(word(s[8:])^word(other[8:])) == 0
+}
 
 // Member is a locale's place in its job.
 type Member struct {

@@ -64,8 +64,13 @@ func (e *Endpoint) takeCredit(p *peer, bytes int) {
 }
 
 func (e *Endpoint) giveCredit(p *peer, bytes int) {
-	p.unreported += bytes
-	if p.unreported >= creditBatch || p.unreported > 0 && len(p.offers) > 0 {
+	if p.unreported += bytes; p.unreported >= creditBatch || len(p.offers) > 0 {
+		e.reportCredit(p)
+	}
+}
+
+func (e *Endpoint) reportCredit(p *peer) {
+	if p.unreported > 0 {
 		e.tell(p, fabric.Header{Kind: kindCredit, Tag: p.unreported}, nil)
 		p.unreported = 0
 	}

@@ -74,7 +74,13 @@ func (port *Port) Exchange(ctx context.Context, call string, header fabric.Heade
 	}
 	for i := range receives {
 		op := receiving
-		if err = e.settle(ctx, op, err); err == nil && op.header.Check != header.Check {
+		if err == nil {
+			e.wait(ctx, op)
+			err = op.err
+		} else {
+			_ = e.settle(ctx, op, err)
+		}
+		if err == nil && op.header.Check != header.Check {
 			err = fabric.ErrOtherCheck
 		} else if err == nil {
 			receives[i].Data = op.data

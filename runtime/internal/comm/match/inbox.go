@@ -37,15 +37,13 @@ type arrival struct {
 // Frame implements fabric.Receiver.
 func (e *Endpoint) Frame(from int, header fabric.Header, payload []byte) {
 	p := e.peer(from)
-	if op := p.posted.first; op != nil && header.Kind > kindMask && len(payload) == header.Size &&
-		keyOf(op.header) == keyOf(header) && op.refusal(header) == nil { // the usual case, done quickly
+	if op := p.posted.first; op != nil && op.takesAsItIs(header, len(payload)) { // the usual case, done quickly
 		e.noteMessage(p, header)
-		m := message{header: header, data: payload, serial: p.received}
-		if len(payload) > len(op.data) {
-			m.data = slices.Clone(payload)
+		op.header, op.data, op.serial = header, op.data[:copy(op.data, payload)], p.received
+		if header.Kind&fabric.Credited != 0 {
+			e.giveCredit(p, cost(header))
 		}
-		m.data = op.fill(m)
-		e.complete(op, m)
+		e.finish(op, nil)
 		return
 	}
 	a := &p.arriving
@@ -64,6 +62,12 @@ func (e *Endpoint) Frame(from int, header fabric.Header, payload []byte) {
 	}
 	a.data = append(a.data, payload...)
 	e.noteFrame(p)
+}
+
+// takesAsItIs reports whether a frame is a port's whole message, which fits a receive.
+func (op *operation) takesAsItIs(header fabric.Header, length int) bool {
+	return header.Kind == op.header.Kind && header.Tag == op.header.Tag && header.Check == op.header.Check &&
+		length == header.Size && length <= len(op.data) && op.port != nil
 }
 
 func (e *Endpoint) roomFor(header fabric.Header) []byte {

@@ -50,7 +50,13 @@ type operations struct {
 	index map[key]chain // nil until a search was long, and again once the list is empty
 }
 
-func (l *operations) push(op *operation) { l.insertAfter(l.last, op) }
+func (l *operations) push(op *operation) {
+	if l.last != nil {
+		l.insertAfter(l.last, op)
+		return
+	}
+	op.list, l.first, l.last = l, op, op
+}
 
 // insertAfter keeps the order within a key only at the end of the list, so the
 // middle is for lists that are not searched.
@@ -99,17 +105,18 @@ func (op *operation) unlist() {
 		return
 	}
 	op.list = nil
+	if l.first == op && l.last == op { // as is usual
+		*l = operations{}
+		return
+	}
 	if l.remove(inOrder, op); l.index == nil {
 		return
 	}
 	k := keyOf(op.header)
 	alike := l.index[k]
-	switch alike.remove(ofKey, op); {
-	case l.first == nil:
-		l.index = nil
-	case alike.first == nil:
+	if alike.remove(ofKey, op); alike.first == nil {
 		delete(l.index, k)
-	default:
+	} else {
 		l.index[k] = alike
 	}
 }

@@ -21,9 +21,14 @@ func (port *Port) Send(ctx context.Context, call string, to int, header fabric.H
 	e := port.e
 	e.mu.Lock()
 	if err = port.closure(); err == nil {
-		if op := port.startSend(ctx, call, to, header, data); op == nil {
-			serial = port.peer(to).sent
-		} else {
+		p := port.peer(to)
+		header = port.outbound(to, header, len(data))
+		hasBegun, op := port.sendAtOnce(p, header, data)
+		if !hasBegun {
+			op = port.queueSend(ctx, p, header, data)
+		}
+		if serial = p.sent; op != nil {
+			op.call = call
 			e.wait(ctx, op)
 			serial, err = op.serial, op.err
 			e.recycle(op)

@@ -41,19 +41,25 @@ func (e *Endpoint) tell(p *peer, header fabric.Header, data []byte) *operation {
 	return op
 }
 
-// startSend returns nil if the message has gone already. Otherwise it is queued,
-// or held back if it is out of credit.
+// startSend returns nil if the message has gone already.
 func (port *Port) startSend(ctx context.Context, call string, to int, header fabric.Header, data []byte) *operation {
-	e, p := port.e, port.peer(to)
+	p := port.peer(to)
 	header = port.outbound(to, header, len(data))
-	if hasBegun, rest := port.sendAtOnce(p, header, data); hasBegun {
-		if rest != nil {
-			rest.call = call
-		}
-		return rest
+	hasBegun, op := port.sendAtOnce(p, header, data)
+	if !hasBegun {
+		op = port.queueSend(ctx, p, header, data)
 	}
+	if op != nil {
+		op.call = call
+	}
+	return op
+}
+
+// queueSend queues a message, or holds it back if it is out of credit.
+func (port *Port) queueSend(ctx context.Context, p *peer, header fabric.Header, data []byte) *operation {
+	e := port.e
 	op := e.newOperation(port, p, header, data)
-	op.call, op.isSend, op.isPatient = call, true, p.isRemote && ctx.Done() == nil
+	op.isSend, op.isPatient = true, p.isRemote && ctx.Done() == nil
 	switch err := port.absence(p); {
 	case err != nil:
 		e.finish(op, err)

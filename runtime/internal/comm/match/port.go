@@ -74,6 +74,7 @@ type Port struct {
 	offset  uint32 // from each member's first channel
 	channel uint32
 	hooks   fabric.Hooks
+	peers   []*peer // by member; nil until first needed
 
 	closed   atomic.Pointer[error]
 	anyLeft  atomic.Bool
@@ -91,6 +92,7 @@ type Port struct {
 func (e *Endpoint) Open(group *Group, offset uint32, hooks fabric.Hooks) *Port {
 	self, _ := group.member(e.id)
 	port := &Port{e: e, group: group, offset: offset, channel: group.channel(self) + offset, hooks: hooks, refusedFrom: math.MaxInt}
+	port.peers = make([]*peer, group.size)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed != nil {
@@ -104,7 +106,17 @@ func (e *Endpoint) Open(group *Group, offset uint32, hooks fabric.Hooks) *Port {
 // JobID implements fabric.Port.
 func (port *Port) JobID(member int) int { return port.group.id(member) }
 
-func (port *Port) peer(member int) *peer { return port.e.peer(port.group.id(member)) }
+func (port *Port) peer(member int) *peer {
+	if p := port.peers[member]; p != nil {
+		return p
+	}
+	return port.connect(member)
+}
+
+func (port *Port) connect(member int) *peer {
+	port.peers[member] = port.e.peer(port.group.id(member))
+	return port.peers[member]
+}
 
 // outbound addresses a header to a member's end of the port.
 func (port *Port) outbound(to int, header fabric.Header, size int) fabric.Header {

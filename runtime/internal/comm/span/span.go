@@ -24,11 +24,20 @@ const (
 
 // Start begins a range.
 func Start(name string) (s Span) {
-	if timeline.Process != nil {
-		s.row, s.turn = timeline.Process.Begin(name, trace.Color(name))
+	if timeline.Process == nil {
+		return s
 	}
+	return start(name)
+}
+
+// start is apart, so that the test before it can be inlined.
+func start(name string) (s Span) {
+	s.row, s.turn = timeline.Process.Begin(name, trace.Color(name))
 	return s
 }
+
+// IsOn reports whether there is a timeline.
+func (s Span) IsOn() bool { return s.row != nil }
 
 // End ends the range.
 func (s Span) End() {

@@ -6,7 +6,6 @@ package ucx
 import "C"
 
 import (
-	"crypto/subtle"
 	"runtime/cgo"
 	"slices"
 	"time"
@@ -175,7 +174,7 @@ func (n *network) receive(front, rest []byte) {
 	}
 	var e envelope // a copy, as UCX's may not be aligned
 	*(*[envelopeBytes]byte)(unsafe.Pointer(&e)) = [envelopeBytes]byte(front)
-	if subtle.ConstantTimeCompare(e.secret[:], n.self.Secret[:]) == 1 {
+	if e.secret.Equal(n.self.Secret) {
 		n.link(int(e.from)).receive(e, rest)
 	}
 }
