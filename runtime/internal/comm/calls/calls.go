@@ -16,8 +16,9 @@ import (
 // The kinds of message. The Tag of each is the call's number.
 const (
 	kindCall   = 1 | fabric.Hooked | fabric.Urgent // Check is for the Function
-	kindCancel = 2 | fabric.Hooked | fabric.Urgent
-	kindReply  = 3 | fabric.Hooked // Check is replyFailed or 0
+	kindCancel = 2 | fabric.Hooked | fabric.Urgent // Check is wantsEcho or 0
+	kindEcho   = 4 | fabric.Hooked | fabric.Urgent // the call and all below it are cancelled
+	kindReply  = 3 | fabric.Hooked                 // Check is replyFailed or 0
 )
 
 const (
@@ -46,6 +47,7 @@ type Service struct {
 	orphans map[int]int   // by member
 	idle    chan struct{} // closed when no call runs, if not nil
 	closed  bool
+	cascades
 }
 
 // callID names a call together with the locale at this end of it.
@@ -54,6 +56,7 @@ type callID struct{ member, number int }
 // New returns the service of a member, on the port that open makes.
 func New(self int, open func(fabric.Hooks) fabric.Port, function Function) *Service {
 	s := &Service{self: self, function: function, running: map[callID]*served{}, orphans: map[int]int{}}
+	s.byChild, s.gone = map[callID]*cascade{}, map[int]bool{}
 	s.port = open(fabric.Hooks{Message: s.take, Gone: s.cancelCallsOf})
 	return s
 }
@@ -74,19 +77,27 @@ func (s *Service) Call(ctx context.Context, to int, check uint32, request, buffe
 	if err := s.awaitFewerOrphans(ctx, name, to); err != nil {
 		return nil, err
 	}
-	id, calling := callID{to, int(numbers.Add(1))}, span.Start(name)
+	id := callID{to, int(numbers.Add(1))}
 	if parent := s.servedUnder(ctx); parent != nil {
-		defer parent.adopt(ctx, id)()
+		if err := parent.adopt(ctx, id); err != nil {
+			return nil, err
+		}
+		defer parent.disown(id)
 	}
+	calling := span.Start(name)
 	answer, err := s.port.Ask(ctx, name, to, fabric.Header{Kind: kindCall, Tag: id.number, Check: check}, request, kindReply, buffer)
 	if !answer.WasAsked {
 		calling.End()
 		return nil, err
 	}
-	calling.EndCalling(s.port.JobID(s.self), s.port.JobID(to), id.number)
+	if calling.IsOn() {
+		calling.EndCalling(s.port.JobID(s.self), s.port.JobID(to), id.number)
+	}
 	switch {
 	case err != nil:
 		s.port.Control(func(c fabric.Control) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
 			s.countOrphans(c, to, +1)
 			c.Tell(to, fabric.Header{Kind: kindCancel, Tag: id.number}, nil)
 		})
@@ -109,9 +120,8 @@ func (s *Service) awaitFewerOrphans(ctx context.Context, name string, to int) (e
 	return err
 }
 
+// countOrphans needs the lock.
 func (s *Service) countOrphans(c fabric.Control, member, change int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	wasThrottled := s.orphans[member] >= maxOrphans
 	s.orphans[member] += change
 	switch isThrottled := s.orphans[member] >= maxOrphans; {
@@ -124,11 +134,15 @@ func (s *Service) countOrphans(c fabric.Control, member, change int) {
 }
 
 func (s *Service) take(c fabric.Control, from int, header fabric.Header, data []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	switch id := (callID{from, header.Tag}); header.Kind {
 	case kindCall:
 		s.serve(id, header.Check, data)
 	case kindCancel:
-		s.cancel(c, id)
+		s.cancel(c, id, header.Check == wantsEcho)
+	case kindEcho:
+		s.takeEcho(c, id)
 	case kindReply: // that nobody waits for any more
 		s.countOrphans(c, from, -1)
 	}
@@ -140,8 +154,11 @@ func (s *Service) Close(cause error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.closed = true
-		for _, call := range s.running {
-			call.stop(c)
+		for id := range s.running {
+			s.cancel(c, id, false)
+		}
+		for child := range s.byChild {
+			s.takeEcho(c, child)
 		}
 	})
 	s.port.Close(cause)

@@ -72,55 +72,8 @@ func (s *Service) servedUnder(ctx context.Context) *served {
 	return call
 }
 
-func (call *served) adopt(ctx context.Context, child callID) (disown func()) {
-	s := call.service
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if call.children == nil {
-		call.children = map[callID]context.Context{}
-	}
-	call.children[child] = ctx
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(call.children, child)
-	}
-}
-
-// stop cancels a call, and passes that on to its children at once. Their callers
-// will do so too, but only after waiting for a thread behind all the new calls of
-// a growing tree, which the cancellation would then never overtake.
-func (call *served) stop(c fabric.Control) {
-	call.cancel()
-	for child, ctx := range call.children {
-		if ctx.Err() != nil {
-			c.Tell(child.member, fabric.Header{Kind: kindCancel, Tag: child.number}, nil)
-			delete(call.children, child)
-		}
-	}
-}
-
-func (s *Service) cancel(c fabric.Control, id callID) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if call := s.running[id]; call != nil {
-		call.stop(c)
-	}
-}
-
-func (s *Service) cancelCallsOf(c fabric.Control, member int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for id, call := range s.running {
-		if id.member == member {
-			call.stop(c)
-		}
-	}
-}
-
+// serve starts a call. The caller holds the lock.
 func (s *Service) serve(id callID, check uint32, request []byte) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.closed {
 		return // the caller will hear of that
 	}
