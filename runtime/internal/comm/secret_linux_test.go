@@ -3,6 +3,7 @@ package comm
 import (
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -32,6 +33,13 @@ func TestANetworkDropsWhatLacksTheSecret(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var networks []fabric.Network
 			var heard recorder
+			defer func() {
+				var closing sync.WaitGroup // each waits for the others to take what it has sent
+				for _, network := range networks {
+					closing.Go(network.Close)
+				}
+				closing.Wait()
+			}()
 			// The stranger poses as the member, and writes first.
 			for _, member := range []fabric.Member{{ID: 0, Secret: fabric.Secret{1}}, {ID: 1, Secret: fabric.Secret{2}}, {ID: 1, Secret: fabric.Secret{1}}} {
 				network, err := open()
@@ -40,7 +48,6 @@ func TestANetworkDropsWhatLacksTheSecret(t *testing.T) {
 				} else if err != nil {
 					t.Fatal(err)
 				}
-				defer network.Close()
 				network.Start(member, &heard)
 				networks = append(networks, network)
 			}
