@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"slices"
 	"syscall"
 	"time"
@@ -43,7 +44,7 @@ func Look(localeOfPID map[int]int, processes map[int][]proc.Process) []Sighting 
 			s.State.State = "unknown" // /proc hides it, or its worker has just ended
 		}
 		if stat.State == 'S' || stat.State == 'D' {
-			s.WaitingIn = waitingIn(s.Worker)
+			s.WaitingIn = cmp.Or(runtimeCall(s.Worker), waitingIn(s.Worker))
 		}
 	}
 	return all
