@@ -94,6 +94,7 @@ func (b talkBed) conforms(t *testing.T) {
 		j.expectLines(fmt.Sprint(0, " ", slices.Repeat([]int{2 * b.locales}, b.locales)))
 		expectTalkFailure(b.job(t, nil, "main-fails"), "the plan failed")
 		expectTalkFailure(b.job(t, nil, "main-dies"), "locale 0 has gone")
+		expectTalkFailure(b.job(t, nil, "main-on"), "locale 1 called AllReduce of int, but not all locales did")
 	})
 }
 
@@ -113,6 +114,7 @@ func TestTalkOnSharedMemory(t *testing.T) {
 	t.Run("more than fit at the board", func(t *testing.T) { talkBed{bed: here, locales: 66, program: pureGoTalk}.passes(t, "neighbours") })
 	t.Run("a collective in Main", func(t *testing.T) {
 		expectTalkFailure(oneNode(2).job(t, nil, "main-alone"), "a function that OnAll runs")
+		oneNode(2).job(t, nil, "main-slow").expect(0).expectLines("2")
 	})
 }
 
@@ -207,6 +209,32 @@ func TestInitAloneSaysNothingToTheLauncher(t *testing.T) {
 	if n, _ := ours.Read(make([]byte, 1)); n > 0 {
 		t.Error("the program spoke PMI")
 	}
+}
+
+// A locale that never talks must join all the same, and one that links MPI must
+// not, however the linker has laid out their code.
+func TestWhoJoinsDoesNotDependOnTheLayout(t *testing.T) {
+	for _, seed := range []string{"1", "2"} {
+		shuffled := buildOnce("bystander"+seed, "0", "-ldflags=-randlayout="+seed, "./internal/e2e/talk/bystander")
+		expectPassed(here.newJob(t).launch("-q", "-nl", "3", shuffled(t)), 0, 3)
+	}
+	testenv.Need(t, "mpicc.mpich")
+	withMPI := buildOnce("withmpi", "1", "-tags=mpi", "-ldflags=-randlayout=1", "./internal/e2e/talk/withmpi")
+	expectPassed(here.newJob(t).launch("-q", "-nl", "2", "env", "UCX_NET_DEVICES=lo", withMPI(t)), 0, 2)
+}
+
+func TestAnInspectionNamesTheRuntimesCall(t *testing.T) {
+	j := talkBed{bed: here, locales: 5, program: pureGoTalk}.job(t, nil, "waiting").start()
+	want := []string{"Recv(from 3, tag 7)", "AllReduce", "On stuck(locale 0)", "RecvAny(tag -2)"}
+	pid := j.listedPID()
+	j.until("the calls are named", func() bool {
+		var got []string
+		for _, locale := range j.inspect(pid) {
+			got = append(got, locale.WaitingIn)
+		}
+		return len(got) == 5 && slices.Equal(got[:4], want) && !strings.Contains(got[4], "Recv") // its wait is over
+	})
+	j.signal(launcherRole, syscall.SIGTERM).wait()
 }
 
 func TestTalkMemoryIsFlat(t *testing.T) {

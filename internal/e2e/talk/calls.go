@@ -174,6 +174,22 @@ var programs = map[string]func(context.Context, *runtime.Locale) error{
 	"main-alone": func(ctx context.Context, l *runtime.Locale) error {
 		return errorOf(dist.NewArray[int](ctx, l, 10))
 	},
+	"main-slow": func(ctx context.Context, l *runtime.Locale) error {
+		others := make(chan error, l.NumLocales)
+		go func() {
+			time.Sleep(3500 * time.Millisecond)
+			for id := 1; id < l.NumLocales; id++ {
+				go func() { others <- errorOf(total.On(ctx, l, id, 1)) }()
+			}
+		}()
+		sum, err := runtime.AllReduce(ctx, l, 1, runtime.Sum)
+		fmt.Println(sum)
+		for id := 1; id < l.NumLocales && err == nil; id++ {
+			err = <-others
+		}
+		return err
+	},
+	"main-on": func(ctx context.Context, l *runtime.Locale) error { return errorOf(total.On(ctx, l, 1, 1)) },
 	"main-dies": func(context.Context, *runtime.Locale) error {
 		time.Sleep(100 * time.Millisecond)
 		os.Exit(0)

@@ -24,9 +24,28 @@ func init() {
 		must(greet.On(ctx, l, next(), ""))
 		check(l.Barrier(ctx))
 	}
+	endings["waiting"] = waiting
 	endings["holding"] = func() {
 		must(dist.NewArray[int64](ctx, l, 1<<20))
 		check(os.WriteFile(fmt.Sprint("ready.", l.ID), nil, 0o600))
+		time.Sleep(time.Hour)
+	}
+}
+
+// waiting leaves each of five locales in another wait, for an inspection.
+func waiting() {
+	switch l.ID {
+	case 0:
+		must(runtime.Recv(ctx, l, 3, 7, []int{}))
+	case 1:
+		must(runtime.AllReduce(ctx, l, 1, runtime.Sum))
+	case 2:
+		must(stuck.On(ctx, l, 0, nothing{}))
+	case 3:
+		_, _, err := runtime.RecvAny[int](ctx, l, -2)
+		check(err)
+	default:
+		_, _ = runtime.Recv(briefly(), l, 0, 0, []int{})
 		time.Sleep(time.Hour)
 	}
 }
