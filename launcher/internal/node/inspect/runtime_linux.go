@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/golaunch/golaunch/internal/contract"
-		"github.com/golaunch/golaunch/launcher/internal/base/procfs"
+	"github.com/golaunch/golaunch/launcher/internal/base/procfs"
 )
 
 // runtimeCall returns the call of golaunch's runtime in which a process has been

@@ -76,15 +76,18 @@ enum {
 #define DECLARE(result, name, parameters) static result(*name) parameters;
 FUNCTIONS(DECLARE)
 
-const char *gl_ucx_load(const char **path) {
+const char *gl_ucx_load(void) {
 	void *library = dlopen("libucp.so.0", RTLD_LAZY);
 	if (!library) return dlerror();
 #define LOAD(result, name, parameters) \
 	if (!(name = dlsym(library, #name))) return dlerror();
 	FUNCTIONS(LOAD)
-	Dl_info found;
-	*path = dladdr((void *)ucs_status_string, &found) ? found.dli_fname : "";
 	return NULL;
+}
+
+const char *gl_ucx_path(void) {
+	Dl_info found;
+	return dladdr((void *)ucs_status_string, &found) ? found.dli_fname : "";
 }
 
 const char *gl_ucx_status_text(int status) { return ucs_status_string(status); }

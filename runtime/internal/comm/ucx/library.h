@@ -27,8 +27,10 @@ typedef struct {
 	int descriptor;
 } gl_ucx;
 
-// gl_ucx_load returns NULL and the library's path, or what is wrong.
-const char *gl_ucx_load(const char **path);
+// gl_ucx_load returns NULL, or what is wrong.
+const char *gl_ucx_load(void);
+// gl_ucx_path returns the file of the library that was loaded.
+const char *gl_ucx_path(void);
 const char *gl_ucx_status_text(int status);
 
 int gl_ucx_open(gl_ucx *u, uintptr_t network);

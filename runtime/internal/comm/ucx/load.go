@@ -27,11 +27,10 @@ var load = sync.OnceValues(func() (folder string, err error) {
 	runtime.LockOSThread() // the loader's message belongs to the thread
 	defer runtime.UnlockOSThread()
 	err = withSettings(loadDefaults, readChoices(""), func() error {
-		var path *C.char
-		if problem := C.gl_ucx_load(&path); problem != nil {
+		if problem := C.gl_ucx_load(); problem != nil {
 			return fmt.Errorf("UCX does not load (%s); install UCX 1.10 or later (Debian's libucx0) on every node, or add it to LD_LIBRARY_PATH", C.GoString(problem))
 		}
-		folder = filepath.Dir(C.GoString(path))
+		folder = filepath.Dir(C.GoString(C.gl_ucx_path()))
 		return nil
 	})
 	return folder, err
