@@ -4,21 +4,22 @@
 //
 // Start with [Init], or with [Main] to write the job as one program. The
 // sub-packages hold the other parts: dist (distributed arrays), device (memory,
-// kernels and streams), cpu and cuda (its two kinds), streampool, scheduler and
-// trace.
+// kernels and streams), cpu and cuda (its two kinds), streampool, scheduler, trace,
+// and runtimetest (a job within a test).
 //
 // # Messages and calls
 //
 // [Send] and [Recv] move slices between two locales, and [Func.On] runs a
-// function on another. They use shared memory within a node, and UCX between
-// nodes. All are safe for concurrent use, and end with their context.
+// function on another. A [Mailbox] gathers many small items into few messages.
+// They use shared memory within a node, and UCX between nodes. All are safe for
+// concurrent use, and end with their context.
 //
 // # Collectives
 //
 // All locales must call the same collectives in the same order, and get an error
-// if they do not. Those from two goroutines have no order. A value is anything
-// that encoding/gob can carry. Once one locale has cancelled a collective, all
-// later ones fail on all.
+// if they do not. Those from two goroutines have no order, unless each has a team
+// from [Locale.Split]. A value is anything that encoding/gob can carry. Once one
+// locale has cancelled a collective, all later ones of that team fail on all.
 package runtime
 
 import (
@@ -31,8 +32,8 @@ import (
 	"github.com/golaunch/golaunch/runtime/trace"
 )
 
-// Locale is this process's place in the job. Its fields are for reading, and
-// its methods are safe for concurrent use.
+// Locale is this process's place in the job, or in a team. Its fields are for
+// reading, and its methods are safe for concurrent use.
 type Locale struct {
 	// ID numbers this locale in the job, from 0.
 	ID, NumLocales int
@@ -94,8 +95,10 @@ func Init() (*Locale, error) {
 
 // Close waits for all submitted tasks, gives running calls two seconds to
 // reply, delivers what was sent, and writes out the trace. It does not wait for
-// other locales to close or, but for [SendBuffer], to receive. GPUs are given up when the process
-// exits; to free one sooner, call its Close afterwards.
+// other locales to close or, but for [SendBuffer], to receive. GPUs are given up
+// when the process exits; to free one sooner, call its Close afterwards.
+//
+// A team's Close leaves the tasks and the trace to the whole job's.
 func (l *Locale) Close() error {
 	l.mu.Lock()
 	wasClosed, devices, cpu, teams := l.closed, l.devices, l.cpu, l.teams

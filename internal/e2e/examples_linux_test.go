@@ -78,15 +78,16 @@ func TestMgResumesOnOtherLocalesAfterAKill(t *testing.T) {
 // TestTheRuntimePagesProgram follows the page's first steps, in a module of its own.
 func TestTheRuntimePagesProgram(t *testing.T) {
 	page := string(must(os.ReadFile(root + "/docs/runtime.md"))(t))
-	block := func(language string) string {
-		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(page)[1]
+	block := func(language string, number int) string {
+		return regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1)[number][1]
 	}
 	j := here.newJob(t)
-	j.file("main.go", block("go"))
-	j.command("sh", "-ec", strings.ReplaceAll(block("sh"), "/path/to/golaunch", root))
+	j.file("main.go", block("go", 0))
+	j.file("main_test.go", block("go", 1))
+	j.command("sh", "-ec", strings.ReplaceAll(block("sh", 0), "/path/to/golaunch", root))
 	j.cmd.Env = append(os.Environ(), j.cmd.Env[0])
 	j.patience *= 4
-	if out := j.succeed(); out != block("text") {
+	if out := j.succeed(); out != block("text", 0) {
 		t.Errorf("it printed %q", out)
 	}
 }

@@ -3,9 +3,11 @@ package comm
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/golaunch/golaunch/runtime/internal/comm/deadlock"
 	"github.com/golaunch/golaunch/runtime/internal/comm/match"
+	"github.com/golaunch/golaunch/runtime/internal/warn"
 )
 
 // suspectDeadlock is called while a collective sleeps. Where every locale runs the
@@ -14,6 +16,20 @@ import (
 func (j *job) suspectDeadlock() {
 	if j.underMain.Load() || j.isServing() {
 		j.inquiry.Suspect()
+	}
+	if j.underMain.Load() && j.ID == 0 {
+		go j.warnIfAlone()
+	}
+}
+
+// aloneTime is when Main's function is warned of a collective with no call out.
+const aloneTime = 10 * time.Second
+
+// warnIfAlone is for a program whose other goroutines keep an inquiry from being sure.
+func (j *job) warnIfAlone() {
+	if a := j.endpoint.Activity(); a.Waited > aloneTime && a.Sleepers == 1 && a.ForCalls == 0 && !j.isServing() {
+		warn.Once("alone", fmt.Sprintf("locale 0 has waited in %s for %v in Main's function, while the other locales only serve calls; "+
+			"unless a goroutine will bring them there, call it in a function that OnAll runs", a.Waiting, aloneTime))
 	}
 }
 

@@ -213,8 +213,9 @@ type Activity struct {
 	// Sleepers counts the waits that have stopped polling. Of those, Timed are for
 	// a message and have a deadline, and ForCalls are for a call or its reply.
 	Sleepers, Timed, ForCalls int
-	// Waiting names the most telling of them.
+	// Waiting names the most telling of them, which has lasted for Waited.
 	Waiting string
+	Waited  time.Duration
 }
 
 // Activity returns what the locale's messages are doing.
@@ -223,7 +224,7 @@ func (e *Endpoint) Activity() Activity {
 	defer e.mu.Unlock()
 	a := Activity{Traffic: e.traffic, IsMoving: len(e.backlog) > 0 || e.arrivals > 0, Sleepers: e.beds.Len(), Timed: e.timedBeds, ForCalls: e.callBeds}
 	if e.published != nil {
-		a.Waiting = e.published.op.describe()
+		a.Waiting, a.Waited = e.published.op.describe(), clock()-e.published.since
 	}
 	return a
 }
