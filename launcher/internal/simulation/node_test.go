@@ -191,7 +191,9 @@ func (n *node) apply(effect lifecycle.Effect) {
 		// It may have more output than credit.
 		n.afterOutput(n.chance(2), func() { n.feed(lifecycle.Drained(e)) })
 	case lifecycle.Close:
-		delete(n.runs, e.Run)
+		if delete(n.runs, e.Run); n.chance(50) { // a node may fail just when it has nothing to do
+			n.after(n.latency(), func() { n.vanish(true) })
+		}
 	case lifecycle.Exit:
 		n.vanish(true)
 	}

@@ -78,7 +78,12 @@ func (q *queueJudge) countFailure(id, code int) {
 func withID(id int) func(*judgedTask) bool { return func(t *judgedTask) bool { return t.ID == id } }
 
 func (q *queueJudge) holder(r *judgedRun) *judgedTask {
-	return q.holding[slices.IndexFunc(q.holding, withID(r.Task.ID))]
+	at := slices.IndexFunc(q.holding, withID(r.Task.ID))
+	if at < 0 {
+		q.failf("task %d runs after it has given its partitions back", r.Task.ID)
+		return &judgedTask{}
+	}
+	return q.holding[at]
 }
 
 func (q *queueJudge) free() []spec.Partition {

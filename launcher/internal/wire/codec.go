@@ -11,6 +11,15 @@ type codec struct {
 	data    []byte
 	reading bool
 	bad     bool
+	whole   string // if set, a copy of data's end, of which the texts are parts
+}
+
+// shareTexts has a message's many texts read into one allocation. It suits those
+// that are dropped together.
+func (c *codec) shareTexts() {
+	if c.reading {
+		c.whole = string(c.data)
+	}
 }
 
 func number[N ~int | ~int64 | ~uint32](c *codec, n *N) {
@@ -54,10 +63,13 @@ func stream(c *codec, s *Stream) {
 
 func text(c *codec, s *string) {
 	n := length(c, len(*s))
-	if c.reading {
-		*s, c.data = string(c.data[:n]), c.data[n:]
-	} else {
+	switch {
+	case !c.reading:
 		c.data = append(c.data, *s...)
+	case c.whole != "":
+		*s, c.data = c.whole[len(c.whole)-len(c.data):][:n], c.data[n:]
+	default:
+		*s, c.data = string(c.data[:n]), c.data[n:]
 	}
 }
 

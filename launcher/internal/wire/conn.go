@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -23,6 +25,7 @@ type Conn struct {
 
 	writing sync.Mutex
 	writer  io.Writer
+	direct  syscall.RawConn // the writer's descriptor, if that never blocks
 
 	mu      sync.Mutex
 	queue   []queued
@@ -31,7 +34,12 @@ type Conn struct {
 
 // NewConn speaks the protocol over a byte stream.
 func NewConn(r io.Reader, w io.Writer) *Conn {
-	return &Conn{reader: bufio.NewReader(r), writer: w}
+	c := &Conn{reader: bufio.NewReader(r), writer: w}
+	// Only a file that does not block takes a deadline.
+	if file, isFile := w.(*os.File); isFile && file.SetWriteDeadline(time.Time{}) == nil {
+		c.direct, _ = file.SyscallConn()
+	}
+	return c
 }
 
 // Frames is encoded messages. Many connections may share one value.
@@ -84,11 +92,34 @@ type queued struct {
 func (c *Conn) enqueue(item queued) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.queue = append(c.queue, item)
-	if c.flushed == nil {
-		c.flushed = make(chan struct{})
-		go c.writeQueue()
+	if c.flushed != nil {
+		c.queue = append(c.queue, item)
+		return
 	}
+	// With nothing before them, a few frames go out at once, and no goroutine is needed.
+	const few = 4 << 10
+	var rest Frames // of frames that have begun
+	if c.direct != nil && item.build == nil && len(item.frames) <= few && c.writing.TryLock() {
+		if rest = item.frames[c.writeWhatFits(item.frames):]; len(rest) == 0 {
+			c.writing.Unlock()
+			return
+		}
+	} else {
+		c.queue = append(c.queue, item)
+	}
+	c.flushed = make(chan struct{})
+	go func() {
+		if rest != nil {
+			_, _ = c.writer.Write(rest)
+			c.writing.Unlock()
+		}
+		c.writeQueue()
+	}()
+}
+
+func (c *Conn) writeWhatFits(frames Frames) (written int) {
+	_ = c.direct.Control(func(fd uintptr) { written, _ = syscall.Write(int(fd), frames) })
+	return max(written, 0)
 }
 
 // Ping sends a Ping, unless earlier messages are still waiting to say the same.

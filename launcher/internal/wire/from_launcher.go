@@ -84,6 +84,7 @@ type Locale struct {
 }
 
 func (m *Start) fields(c *codec) kind {
+	c.shareTexts()
 	m.Job.fields(c)
 	number(c, &m.Node)
 	list(c, &m.Env, text)

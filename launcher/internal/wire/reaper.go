@@ -32,13 +32,17 @@ func newReaperMessage(k kind) Message {
 type Fork struct {
 	Path, Dir string
 	Args, Env []string
+	// Unhurried lets Forked wait a moment, and come together with a short locale's end.
+	Unhurried bool
 }
 
 func (m *Fork) fields(c *codec) kind {
+	c.shareTexts()
 	text(c, &m.Path)
 	text(c, &m.Dir)
 	list(c, &m.Args, text)
 	list(c, &m.Env, text)
+	flag(c, &m.Unhurried)
 	return kindFork
 }
 

@@ -19,6 +19,7 @@ func SocketPair() ([2]int, error)                  { return [2]int{}, errors.Err
 func AllowBackgroundUse() func()                   { return func() {} }
 func Bind(topology.CPUSet, []int) error            { return errors.ErrUnsupported }
 func CPUs(int) (topology.CPUSet, error)            { return topology.CPUSet{}, errors.ErrUnsupported }
+func BeFrugal() func()                             { return func() {} }
 func StopSelf(func() bool)                         {}
 func LimitsLine(int) string                        { return "\n" }
 func MemoryPolicy() string                         { return "unknown" }

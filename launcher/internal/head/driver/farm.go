@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/golaunch/golaunch/launcher/internal/base/exit"
+	"github.com/golaunch/golaunch/launcher/internal/base/proc"
 	"github.com/golaunch/golaunch/launcher/internal/head/summary"
 	"github.com/golaunch/golaunch/launcher/internal/head/supervise"
 	"github.com/golaunch/golaunch/launcher/internal/head/tasklog"
@@ -90,6 +91,11 @@ func (f *farm) takenFiles() func(task int) bool {
 // begin starts reading the list, once the farm has been planned.
 func (f *farm) begin() {
 	f.tally.Partitions, f.progress = f.d.spec.Plan.Locales, newProgress(f.d, f.recorder.log)
+	// A larger farm has work for several threads.
+	const smallFarm = 256
+	if f.d.OwnsProcess && f.tally.Partitions <= smallFarm {
+		proc.BeFrugal()
+	}
 	go f.readList()
 }
 
@@ -205,6 +211,6 @@ func (f *farm) summary() *summary.Tasks {
 func (f *farm) close() {
 	if f != nil {
 		_ = f.file.Close()
-		go f.recorder.close() //nolint:errcheck // if it is still open, the job has failed and said why
+		go func() { _ = f.recorder.close() }() // if it is still open, the job has failed and said why
 	}
 }

@@ -19,7 +19,8 @@ func newLinks(nodes int) links {
 
 func (l *links) send(node int, run wire.Run, message wire.Message) {
 	if l.unsent[node] == nil {
-		l.waiting = append(l.waiting, node)
+		const usualStart = 1 << 10
+		l.waiting, l.unsent[node] = append(l.waiting, node), make(wire.Frames, 0, usualStart)
 	}
 	l.unsent[node] = l.unsent[node].Append(run, message)
 }

@@ -97,16 +97,16 @@ func (h *Hub) arrive(node int, m *wire.Arrive) []Delivery {
 	}
 	fence.collect = fence.collect || m.Collect
 	for _, locale := range m.Locales {
-		if h.isLocale(locale) && h.nodeOf[locale] == node && fence.Fence.Includes(locale) {
+		if h.isLocale(locale) && h.nodeOf[locale] == node && fence.Includes(locale) {
 			fence.inside[locale] = true
 		}
 	}
-	if len(fence.inside) == fence.Fence.Size(len(h.nodeOf)) && !h.overflow {
+	if len(fence.inside) == fence.Size(len(h.nodeOf)) && !h.overflow {
 		delete(h.fences, key)
 		return h.release(fence)
 	}
 	if !wasOpen && h.anyExit {
-		for member := range fence.Fence.Locales(len(h.nodeOf)) {
+		for member := range fence.Locales(len(h.nodeOf)) {
 			h.checkPresent(fence, member)
 		}
 	}
@@ -115,7 +115,7 @@ func (h *Hub) arrive(node int, m *wire.Arrive) []Delivery {
 
 func (h *Hub) release(fence *openFence) []Delivery {
 	nodes := h.nodesOf(fence.Fence)
-	if !fence.Fence.NeedsHub(len(nodes) == 1) {
+	if !fence.NeedsHub(len(nodes) == 1) {
 		return nil
 	}
 	var deliveries []Delivery
@@ -123,11 +123,11 @@ func (h *Hub) release(fence *openFence) []Delivery {
 		deliveries = append(deliveries, Delivery{h.usedNodes, []wire.Message{stale}})
 	}
 	var messages []wire.Message
-	if fence.Fence.SpansJob() {
+	if fence.SpansJob() {
 		messages = h.unsent.Drain()
 	}
 	if fence.collect {
-		messages = append(messages, h.postings.collect(fence.Fence.Locales(len(h.nodeOf)), len(nodes) == len(h.usedNodes))...)
+		messages = append(messages, h.postings.collect(fence.Locales(len(h.nodeOf)), len(nodes) == len(h.usedNodes))...)
 	}
 	h.releases++
 	return append(deliveries, Delivery{nodes, append(messages, &wire.Release{Fence: fence.Fence, Serial: h.releases})})
@@ -150,7 +150,7 @@ func (h *Hub) nodesOf(f wire.Fence) []int {
 func (h *Hub) Exit(locale int) {
 	h.exited[locale], h.anyExit = true, true
 	for _, fence := range h.fences {
-		if fence.Fence.Includes(locale) {
+		if fence.Includes(locale) {
 			h.checkPresent(fence, locale)
 		}
 	}

@@ -36,7 +36,9 @@ func (rs *reapers) of(locale *wire.Locale) (found *partitionReaper, failure *exi
 	if rs.starter == nil {
 		rs.byPartition, rs.starter = map[int]*partitionReaper{}, make(chan func())
 		proc.ReserveThreads(0)
+		restoreSlack := proc.BeFrugal()
 		proc.GoOnOwnThread(func() {
+			restoreSlack()
 			for start := range rs.starter {
 				start()
 			}
@@ -109,6 +111,8 @@ func (b *belowReapers) spawnOne(local int, editor *environ.Editor) *exit.Error {
 	}
 	return r.spawnOne(local, editor, func(local int, request *wire.Fork, files childFiles) error {
 		t := &tenant{parent: b, reaper: parent, local: local, env: request.Env, asked: time.Now(), forked: make(chan error, 1)}
+		// The next locale's start would wait for this one's answer.
+		request.Unhurried = local == len(r.plan.Locales)-1
 		if err := parent.Fork(request, files.open(), t); err != nil {
 			return err
 		}

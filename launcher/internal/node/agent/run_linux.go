@@ -33,6 +33,7 @@ type run struct {
 	ownDir   func() (string, error) // makes the run's folder on first use
 	pipes    []*pipes               // by stream
 	pmi      *server.Server         // nil if none is offered
+	desk     *server.Desk           // of that server
 	observer *observer.Observer
 	daemons  *mps.Service // nil without MPS
 	mpsPipes []string     // by local ID
@@ -116,11 +117,14 @@ func (r *run) openServices() (err error) {
 	for _, p := range r.pumps {
 		r.pipes = append(r.pipes, p.newPipes(r.number))
 	}
-	if r.plan.PMI {
-		r.pmi, err = server.Start(server.Config{
-			Job: r.plan.Job.Unpack(), Node: r.plan.Node, Locales: r.plan.Locales,
+	if !r.plan.PMI {
+		return nil
+	}
+	if r.desk, err = r.takeDesk(r.spawnOver); err == nil {
+		r.pmi = server.Start(server.Config{
+			Desk: r.desk, Job: r.plan.Job.Unpack(), Node: r.plan.Node, Locales: r.plan.Locales,
 			Topology: probeCores, TempDir: r.ownDir, RemoveLater: r.files.Add,
-			Send: r.send, Spawned: r.spawnOver,
+			Send: r.send,
 		})
 	}
 	return err
@@ -224,6 +228,7 @@ func (r *run) close() {
 	r.parent.close()
 	if r.pmi != nil {
 		r.pmi.Close()
+		r.freeDesks = append(r.freeDesks, r.desk)
 	}
 	r.files.Remove()
 }

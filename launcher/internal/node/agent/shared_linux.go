@@ -5,6 +5,7 @@ import (
 
 	"github.com/golaunch/golaunch/launcher/internal/base/cleanup"
 	"github.com/golaunch/golaunch/launcher/internal/base/proc"
+	"github.com/golaunch/golaunch/launcher/internal/node/bootstrap/server"
 	"github.com/golaunch/golaunch/launcher/internal/node/mps"
 	"github.com/golaunch/golaunch/launcher/internal/node/pty"
 	"github.com/golaunch/golaunch/launcher/internal/plan/claims"
@@ -22,9 +23,10 @@ type shared struct {
 	mps      *mps.Service // nil without MPS
 	gate     sync.RWMutex // read-held around each fork
 
-	pumps    []*pump    // by output stream
-	stdin    *stdinFeed // nil unless locale 0 is fed here
-	terminal pty.Pty
+	pumps     []*pump    // by output stream
+	stdin     *stdinFeed // nil unless locale 0 is fed here
+	terminal  pty.Pty
+	freeDesks []*server.Desk
 }
 
 // openStreams does its work for the first run only.
@@ -44,6 +46,14 @@ func (s *shared) openStreams(plan *wire.Start, spawned <-chan struct{}) (err err
 		s.stdin, err = newStdinFeed(s.link)
 	}
 	return err
+}
+
+func (s *shared) takeDesk(spawned <-chan struct{}) (desk *server.Desk, err error) {
+	if last := len(s.freeDesks) - 1; last >= 0 {
+		desk, s.freeDesks = s.freeDesks[last], s.freeDesks[:last]
+		return desk, nil
+	}
+	return server.OpenDesk(spawned)
 }
 
 func (s *shared) addCredit(m *wire.Credit) {

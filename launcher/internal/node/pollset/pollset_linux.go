@@ -2,7 +2,6 @@ package pollset
 
 import (
 	"os"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,8 +15,6 @@ const BatchInterval = 10 * time.Millisecond
 type Set struct {
 	fd      int
 	spawned <-chan struct{}
-	file    atomic.Pointer[os.File]
-	stopped atomic.Bool
 }
 
 // New returns a set that works in batches until spawned is closed.
@@ -47,40 +44,24 @@ func (s *Set) Ready(events []unix.EpollEvent) []unix.EpollEvent {
 	return events[:max(n, 0)]
 }
 
-// Serve calls serve whenever descriptors may be ready, until Stop is called and
-// spawning is over. Serve reports whether it found any.
+// Serve calls serve whenever descriptors may be ready, and never returns. serve
+// reports whether it found any.
 func (s *Set) Serve(serve func() bool) {
 	for batching := true; batching; {
 		select {
 		case <-s.spawned:
 			batching = false
 		case <-time.After(BatchInterval):
-			for serve() && !s.stopped.Load() {
+			for serve() {
 				continue
 			}
 		}
 	}
-	file := os.NewFile(uintptr(s.fd), "epoll")
-	s.file.Store(file)
-	poller, _ := file.SyscallConn()
-	for !s.stopped.Load() && poller.Read(func(uintptr) bool { return serve() }) == nil {
+	poller, _ := os.NewFile(uintptr(s.fd), "epoll").SyscallConn()
+	for poller.Read(func(uintptr) bool { return serve() }) == nil {
 		continue
 	}
 }
 
-// Stop makes Serve return.
-func (s *Set) Stop() {
-	s.stopped.Store(true)
-	if file := s.file.Load(); file != nil {
-		_ = file.SetReadDeadline(time.Unix(1, 0))
-	}
-}
-
-// Close frees the set itself. Serve must have returned, or never have run.
-func (s *Set) Close() {
-	if file := s.file.Load(); file != nil {
-		_ = file.Close()
-	} else {
-		_ = unix.Close(s.fd)
-	}
-}
+// Close frees a set that has never been served.
+func (s *Set) Close() { _ = unix.Close(s.fd) }

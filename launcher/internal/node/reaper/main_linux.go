@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -24,6 +25,9 @@ func Main() error {
 	}
 	// Slurm signals every process of a step, and a reaper's death would kill its locale.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	runtime.LockOSThread()
+	restoreSlack := proc.BeFrugal()
+	restoreSlack()
 	socket := new(agentSocket)
 	for conn := wire.NewConn(socket, nil); ; {
 		_, m, err := conn.Receive()
@@ -31,15 +35,32 @@ func Main() error {
 		if err != nil || !isFork {
 			return nil
 		}
-		pid, err := fork(request, socket.takeFiles())
-		errno, _ := errors.AsType[syscall.Errno](err)
-		if tell(&wire.Forked{PID: pid, Errno: int(errno)}); err == nil {
-			reapAll(pid)
-		}
+		runLocale(request, socket.takeFiles())
 	}
 }
 
-func fork(request *wire.Fork, files []uintptr) (pid int, err error) {
+// shortLife is how long the news of a start may wait for that of the end.
+const shortLife = 10 * time.Millisecond
+
+// runLocale returns when no child is left.
+func runLocale(request *wire.Fork, files []uintptr) {
+	pidFD := -1 // stays so on an old kernel
+	pid, err := fork(request, files, &pidFD)
+	if err != nil {
+		errno, _ := errors.AsType[syscall.Errno](err)
+		tell(&wire.Forked{Errno: int(errno)})
+		return
+	}
+	if pidFD >= 0 {
+		if request.Unhurried {
+			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(pidFD), Events: unix.POLLIN}}, int(shortLife.Milliseconds()))
+		}
+		_ = unix.Close(pidFD)
+	}
+	reapAll(pid, []wire.Message{&wire.Forked{PID: pid}})
+}
+
+func fork(request *wire.Fork, files []uintptr, pidFD *int) (pid int, err error) {
 	defer func() {
 		for _, fd := range files {
 			_ = unix.Close(int(fd))
@@ -51,15 +72,14 @@ func fork(request *wire.Fork, files []uintptr) (pid int, err error) {
 	}
 	return syscall.ForkExec(request.Path, request.Args, &syscall.ProcAttr{
 		Dir: request.Dir, Env: request.Env, Files: files,
-		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, PidFD: pidFD},
 	})
 }
 
-// reapAll returns when no child is left. Usually the locale is the only one, and
-// the agent then wakes only once for both pieces of news.
-func reapAll(locale int) {
+// reapAll holds news back only while it need not wait. Usually the locale is the only
+// child, and the agent then wakes once for all.
+func reapAll(locale int, untold []wire.Message) {
 	var used wire.Resources
-	var untold []wire.Message
 	for {
 		options := 0
 		if untold != nil {
@@ -79,7 +99,7 @@ func reapAll(locale int) {
 		default:
 			used.Add(wire.Resources{CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), PeakRSS: int64(usage.Maxrss) << 10}) //nolint:unconvert // it is an int32 on 32-bit systems
 			if pid == locale {
-				locale, untold = 0, []wire.Message{&wire.Reaped{Status: status}}
+				locale, untold = 0, append(untold, &wire.Reaped{Status: status})
 			}
 		}
 	}

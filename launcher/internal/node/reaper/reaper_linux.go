@@ -29,8 +29,9 @@ type Listener interface {
 
 // Reaper is the agent's end of a reaper process.
 type Reaper struct {
-	PID    int
-	socket *os.File
+	PID     int
+	socket  *os.File
+	request wire.Frames // kept for its memory
 
 	mu       sync.Mutex
 	listener Listener // nil while the partition is free
@@ -80,7 +81,8 @@ func (r *Reaper) Fork(request *wire.Fork, files []int, listener Listener) error 
 	if dead {
 		return ErrKilled
 	}
-	frames, sent := wire.Encode(wire.NoRun, request), 0
+	r.request = r.request[:0].Append(wire.NoRun, request)
+	frames, sent := r.request, 0
 	poller, err := r.socket.SyscallConn()
 	if err == nil {
 		_ = poller.Write(func(fd uintptr) (done bool) {

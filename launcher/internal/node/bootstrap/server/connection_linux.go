@@ -35,7 +35,7 @@ type connection struct {
 func (s *Server) watch(fd int) (*connection, error) {
 	err := os.ErrClosed
 	if !s.closed {
-		err = s.set.Add(fd, 0)
+		err = s.desk.set.Add(fd, 0)
 	}
 	if err != nil {
 		_ = unix.Close(fd)
@@ -151,5 +151,5 @@ func (c *connection) hangUp() {
 		_ = c.writer.Close()
 	}
 	delete(c.server.connections, c.fd)
-	c.server.set.Drop(c.fd)
+	c.server.desk.set.Drop(c.fd)
 }

@@ -19,55 +19,16 @@ var loopback = [4]byte{127, 0, 0, 1}
 // handshake. Past that, the oldest is closed.
 const spareStrangers = 64
 
-// listener is the PMIx port.
-type listener struct {
-	fd        int // -1 once closed
-	port      int
-	strangers []*connection // oldest first
-}
-
-// listen opens the port. PMIx clients speak only TCP.
-func (s *Server) listen() error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-	if err != nil {
-		return err
-	}
-	const backlog = 1 << 16 // the kernel cuts it to its own limit
-	if err = unix.Bind(fd, &unix.SockaddrInet4{Addr: loopback}); err == nil {
-		err = unix.Listen(fd, backlog)
-	}
-	var address unix.Sockaddr
-	if err == nil {
-		address, err = unix.Getsockname(fd)
-	}
-	if err == nil {
-		err = s.set.Add(fd, 0)
-	}
-	if err != nil {
-		_ = unix.Close(fd)
-		return err
-	}
-	s.listener.fd, s.listener.port = fd, address.(*unix.SockaddrInet4).Port
-	return nil
-}
-
-func (s *Server) stopListening() {
-	if s.listener.fd >= 0 {
-		s.set.Drop(s.listener.fd)
-		s.listener.fd = -1
-	}
-}
-
 // accept takes one connection. Another user's is closed unread.
 func (s *Server) accept() {
-	fd, from, err := unix.Accept4(s.listener.fd, unix.SOCK_CLOEXEC)
+	fd, from, err := unix.Accept4(int(s.desk.listener.Load()), unix.SOCK_CLOEXEC)
 	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
 		s.failPMIx(fmt.Errorf("%w; raise ulimit -n", err))
 	}
 	if err != nil {
 		return
 	}
-	user, connected, err := ownerOf(from.(*unix.SockaddrInet4), s.listener.port)
+	user, connected, err := ownerOf(from.(*unix.SockaddrInet4), s.desk.port)
 	if err != nil {
 		s.failPMIx(fmt.Errorf("cannot tell whose it is: %w", err))
 	}
@@ -82,17 +43,17 @@ func (s *Server) accept() {
 		return
 	}
 	c.name, c.codec = "its PMIx connection", s.pmixService().NewSession(c)
-	strangers := slices.DeleteFunc(s.listener.strangers, func(c *connection) bool { return c.closed || c.locale != wire.NoLocale })
+	strangers := slices.DeleteFunc(s.strangers, func(c *connection) bool { return c.closed || c.locale != wire.NoLocale })
 	if len(strangers) >= len(s.ids)+spareStrangers {
 		strangers[0].hangUp()
 	}
 	strangers = append(strangers, c)
-	s.listener.strangers = strangers
+	s.strangers = strangers
 }
 
 // failPMIx ends the job, since a rank that is turned away may run on alone.
 func (s *Server) failPMIx(cause error) {
-	s.stopListening()
+	s.desk.stopListening()
 	s.config.Send(&wire.Failure{Locale: wire.NoLocale, Code: exit.Broken, Text: fmt.Sprintf("cannot take a PMIx connection: %v", cause)})
 }
 

@@ -19,7 +19,7 @@ import (
 
 func (s testServer) dial(t *testing.T) net.Conn {
 	t.Helper()
-	conn, err := net.Dial("tcp4", fmt.Sprint("127.0.0.1:", s.listener.port))
+	conn, err := net.Dial("tcp4", fmt.Sprint("127.0.0.1:", s.desk.port))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,7 +73,7 @@ func TestAnotherUserGetsNothing(t *testing.T) {
 	}
 	s := startTestServer(t, 1)
 	asNobody := func(then string) []byte {
-		stranger := exec.Command("bash", "-c", fmt.Sprintf("exec 3<>/dev/tcp/127.0.0.1/%d || echo no connection; cat >&3; %s", s.listener.port, then))
+		stranger := exec.Command("bash", "-c", fmt.Sprintf("exec 3<>/dev/tcp/127.0.0.1/%d || echo no connection; cat >&3; %s", s.desk.port, then))
 		stranger.Dir, stranger.Stdin = "/", strings.NewReader(helloAndAbort("job"))
 		stranger.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		got, _ := stranger.Output()
@@ -96,7 +96,7 @@ func TestBothWaysFindASocketsOwner(t *testing.T) {
 	s := startTestServer(t, 1)
 	peer := &unix.SockaddrInet4{Addr: loopback, Port: s.dial(t).LocalAddr().(*net.TCPAddr).Port}
 	for i, find := range []func(*unix.SockaddrInet4, int) (int, bool, error){ownerOf, ownerByTable} {
-		if user, connected, err := find(peer, s.listener.port); user != os.Geteuid() || !connected || err != nil {
+		if user, connected, err := find(peer, s.desk.port); user != os.Geteuid() || !connected || err != nil {
 			t.Errorf("way %d found user %d, %v, %v", i, user, connected, err)
 		}
 		if _, connected, err := find(peer, 1); connected || err != nil {

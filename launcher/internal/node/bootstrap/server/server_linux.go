@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 	"sync"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/golaunch/golaunch/launcher/internal/node/bootstrap"
 	"github.com/golaunch/golaunch/launcher/internal/node/bootstrap/pmi"
 	"github.com/golaunch/golaunch/launcher/internal/node/bootstrap/pmix"
-	"github.com/golaunch/golaunch/launcher/internal/node/pollset"
 	"github.com/golaunch/golaunch/launcher/internal/wire"
 	"github.com/golaunch/golaunch/topology"
 )
@@ -21,6 +19,7 @@ import (
 // Config is what a server needs of its agent. The functions are called with the
 // server's lock held, so they must not call the server.
 type Config struct {
+	Desk    *Desk // must be free
 	Job     *wire.JobMap
 	Node    int
 	Locales []wire.Locale // the node's, in order of ID
@@ -29,23 +28,22 @@ type Config struct {
 	TempDir     func() (string, error) // makes the job's private folder on first use
 	RemoveLater func(path string)      // has a path removed when the job ends
 	Send        func(...wire.Message)  // to the launcher; must not block
-	Spawned     <-chan struct{}        // closed once no more locales will start
 }
 
-// Server serves one attempt of a job on one node. Any goroutine may call it.
+// Server serves one run on one node. Any goroutine may call it.
 type Server struct {
 	config  Config
 	ids     []int // of the node's locales
 	env     []string
-	set     *pollset.Set
+	desk    *Desk
 	running sync.WaitGroup
 
 	mu          sync.Mutex
 	closed      bool
 	node        *bootstrap.Node
 	pmi         *pmi.Service
-	pmix        *pmix.Service // made for the first connection
-	listener    listener
+	pmix        *pmix.Service  // made for the first connection
+	strangers   []*connection  // that await their PMIx handshake, oldest first
 	sessions    []*pmi.Session // by local ID
 	connections map[int]*connection
 	byLocale    map[int][]*connection // some may have closed
@@ -55,25 +53,17 @@ type Server struct {
 }
 
 // Start begins to serve.
-func Start(config Config) (*Server, error) {
-	set, err := pollset.New(config.Spawned)
-	if err != nil {
-		return nil, fmt.Errorf("cannot watch the locales' PMI sockets: %w", err)
-	}
+func Start(config Config) *Server {
 	s := &Server{
-		config: config, set: set, ids: localesOn(config.Job, config.Node),
+		config: config, desk: config.Desk, ids: localesOn(config.Job, config.Node),
 		sessions: make([]*pmi.Session, len(config.Locales)), connections: map[int]*connection{},
 		byLocale: map[int][]*connection{}, heldAborts: map[int]*abort{},
 	}
 	s.node = bootstrap.NewNode(config.Job.Size(), s.ids, config.Send)
 	s.pmi = pmi.NewService(config.Job, s.node, pmi.Host{Greeted: sync.OnceFunc(s.registerSegments), TopologyFile: sync.OnceValue(s.writeTopology)})
-	if err := s.listen(); err != nil {
-		set.Close()
-		return nil, fmt.Errorf("cannot open a PMIx port on 127.0.0.1: %w; --pmi none runs without one", err)
-	}
-	s.env = append(s.pmi.Environment(), pmix.Environment(config.Job.Name, s.hostName(), s.listener.port)...)
-	s.running.Go(func() { set.Serve(s.serveReady) })
-	return s, nil
+	s.env = append(s.pmi.Environment(), pmix.Environment(config.Job.Name, s.hostName(), s.desk.port)...)
+	s.desk.seat(s)
+	return s
 }
 
 func localesOn(job *wire.JobMap, node int) (ids []int) {
@@ -147,7 +137,7 @@ func (s *Server) Waiting(local int) string {
 	return cmp.Or(s.node.Waiting(s.ids[local]), s.pmi.Waiting(s.ids[local]))
 }
 
-// Close frees every descriptor and goroutine. It waits for Config.Spawned.
+// Close frees every descriptor and goroutine of the server's own, and its desk.
 func (s *Server) Close() {
 	s.mu.Lock()
 	if s.closed {
@@ -155,26 +145,27 @@ func (s *Server) Close() {
 		return
 	}
 	s.closed = true
-	s.stopListening()
 	s.dropAborts()
 	for _, c := range s.connections {
 		c.hangUp()
 	}
+	s.desk.server.Store(nil)
 	s.mu.Unlock()
-	s.set.Stop()
 	s.running.Wait()
-	s.set.Close()
 }
 
 // serveReady reads once from each socket that has input, and reports if any had.
 func (s *Server) serveReady() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ready := s.set.Ready(s.events[:])
+	if s.closed { // what is ready belongs to the next
+		return true
+	}
+	ready := s.desk.set.Ready(s.events[:])
 	for _, event := range ready {
 		if c := s.connections[int(event.Fd)]; c != nil {
 			c.read()
-		} else if int(event.Fd) == s.listener.fd {
+		} else if int(event.Fd) == int(s.desk.listener.Load()) {
 			s.accept()
 		}
 	}

@@ -22,13 +22,22 @@ type testServer struct {
 
 func startTestServer(t *testing.T, locales int) testServer {
 	t.Helper()
-	spawned, failures := make(chan struct{}), make(chan *wire.Failure, 100)
+	spawned := make(chan struct{})
 	close(spawned)
-	s, err := Start(Config{
+	desk, err := OpenDesk(spawned)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return startTestServerAt(t, desk, locales)
+}
+
+func startTestServerAt(t *testing.T, desk *Desk, locales int) testServer {
+	failures := make(chan *wire.Failure, 100)
+	s := Start(Config{
+		Desk:        desk,
 		Job:         &wire.JobMap{Name: "job", Hosts: []string{"host"}, Rounds: wire.Rounds(make([]int, locales)), Programs: []int{locales}},
 		Locales:     make([]wire.Locale, locales),
 		RemoveLater: func(string) {},
-		Spawned:     spawned,
 		TempDir:     func() (string, error) { return t.TempDir(), nil },
 		Topology: func() (*topology.Node, error) {
 			return &topology.Node{Cores: []topology.Core{{CPUs: topology.NewCPUSet(0)}, {CPUs: topology.NewCPUSet(1)}}}, nil
@@ -39,9 +48,6 @@ func startTestServer(t *testing.T, locales int) testServer {
 			}
 		},
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
 	t.Cleanup(s.Close)
 	return testServer{s, failures}
 }
@@ -118,8 +124,10 @@ func TestCloseFreesEveryDescriptor(t *testing.T) {
 		entries, _ := os.ReadDir("/proc/self/fd")
 		return len(entries)
 	}
+	first := startTestServer(t, 1)
+	first.Close()
 	use := func() {
-		s := startTestServer(t, 1)
+		s := startTestServerAt(t, first.desk, 1)
 		locale := s.open(t, 0)
 		_, _ = locale.WriteString(strings.Repeat("cmd=get_appnum\n", 30_000))
 		s.Close()
