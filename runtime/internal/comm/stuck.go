@@ -33,6 +33,11 @@ func (j *job) warnIfAlone() {
 	}
 }
 
+// IsInquiring reports whether this locale will keep asking if the job is deadlocked.
+func (s *Session) IsInquiring() bool {
+	return s.job.isServing() && slices.ContainsFunc(s.job.openSessions(), func(s *Session) bool { return s.team.IsStalled() })
+}
+
 func (j *job) isServing() bool {
 	return slices.ContainsFunc(j.openSessions(), func(s *Session) bool { return s.calls.IsServing() })
 }

@@ -43,8 +43,8 @@ type ending struct {
 }
 
 // lookEvery is how often Run looks whether the job waits for locales that have
-// returned. An inquiry into a collective is quicker, and explains more.
-const lookEvery = 500 * time.Millisecond
+// returned.
+const lookEvery = 250 * time.Millisecond
 
 // Run calls f on every locale at once, and closes them all. It returns the errors
 // in the order in which they came, less those that the first caused by cancelling.
@@ -85,11 +85,13 @@ func call(ctx context.Context, l *runtime.Locale, f func(context.Context, *runti
 	err = f(ctx, l)
 }
 
-// traffic adds up the locales' counts of messages.
+// traffic adds up the locales' counts of messages. An inquiry counts as movement,
+// since it will end a deadlock with a better error.
 func (j *Job) traffic() (total fabric.Traffic, isMoving bool) {
 	for _, l := range j.Locales {
 		activity := comm.Of(l).Activity()
-		total.Sent, total.Received, isMoving = total.Sent+activity.Sent, total.Received+activity.Received, isMoving || activity.IsMoving
+		total.Sent, total.Received = total.Sent+activity.Sent, total.Received+activity.Received
+		isMoving = isMoving || activity.IsMoving || comm.Of(l).IsInquiring()
 	}
 	return total, isMoving
 }

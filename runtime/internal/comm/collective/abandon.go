@@ -54,6 +54,12 @@ func (t *Team) Announced() <-chan struct{} {
 	return nil
 }
 
+// IsStalled reports whether a collective sleeps.
+func (t *Team) IsStalled() (isStalled bool) {
+	t.port.Control(func(c fabric.Control) { isStalled = c.HasSleeper() })
+	return isStalled
+}
+
 // FailIfStalled puts the team out of step if a collective sleeps that can never
 // end. Explain is given its description. The team must stand still meanwhile.
 func (t *Team) FailIfStalled(explain func(called string) string) {

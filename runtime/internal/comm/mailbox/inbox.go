@@ -188,6 +188,9 @@ func (b *inbox) help() {
 			b.callHelper()
 		}
 	}()
+	if err := b.port.Absence(b.self); err != nil {
+		b.fail(err) // its locale has closed, so the batches are dropped
+	}
 	isAllowed := mayHandle()
 	b.mu.Lock()
 	isFree := isAllowed && !b.isHandling && len(b.due) > 0
