@@ -77,6 +77,7 @@ func (a *agent) loop() error {
 			}
 		case <-a.ticker.C:
 			a.link.Ping()
+			a.reapers.wake()
 			a.feed(lifecycle.Tick{Heard: a.link.Heard()})
 		}
 		a.settle()

@@ -61,6 +61,20 @@ func (rs *reapers) of(locale *wire.Locale) (found *partitionReaper, failure *exi
 	return found, failure
 }
 
+// wake continues any reaper that has been stopped, say by its own task. It would
+// never report that task's end.
+func (rs *reapers) wake() {
+	if !rs.mu.TryLock() { // one is being started; the loop must not wait for that
+		return
+	}
+	defer rs.mu.Unlock()
+	for _, r := range rs.byPartition {
+		if !r.IsDead() {
+			_ = syscall.Kill(r.PID, syscall.SIGCONT)
+		}
+	}
+}
+
 // strays lists what killed reapers have left to the agent.
 func (rs *reapers) strays() []lifecycle.Process {
 	rs.mu.Lock()
