@@ -67,7 +67,9 @@ type outcome struct {
 	succeeded bool
 }
 
-var errNoEntry = errors.New("is not an entry of a task log; name another file, or mend that line")
+func notAnEntry(cause string) error {
+	return fmt.Errorf("is not an entry of a task log: %s; name another file, or mend that line", cause)
+}
 
 func parseEntry(line []byte) (outcome, error) {
 	var r struct {
@@ -79,11 +81,16 @@ func parseEntry(line []byte) (outcome, error) {
 	}
 	// Unmarshal goes on past a key of another type, so a later format is still recognised.
 	err := json.Unmarshal(line, &r)
+	wrongType, _ := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
 	case r.Format > format:
 		return outcome{}, fmt.Errorf("has format %d, and this golaunch reads format %d; use a newer golaunch, or name another file", r.Format, format)
-	case err != nil || r.Format != format || r.Task == nil || *r.Task < 0 || r.Line == nil || r.ExitCode == nil:
-		return outcome{}, errNoEntry
+	case wrongType != nil && wrongType.Field != "":
+		return outcome{}, notAnEntry(fmt.Sprintf("its %q has the wrong type (%.40s)", wrongType.Field, wrongType.Value))
+	case err != nil:
+		return outcome{}, notAnEntry("each line must be one JSON object")
+	case r.Format != format || r.Task == nil || *r.Task < 0 || r.Line == nil || r.ExitCode == nil:
+		return outcome{}, notAnEntry(`it needs "format": 1, a "task" from 0, a "line" and an "exit_code"`)
 	case r.LineBytes != nil:
 		*r.Line = string(r.LineBytes)
 	}

@@ -55,7 +55,7 @@ func read(file io.Reader, resume bool) (contents, error) {
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return c, fmt.Errorf("line %d %w", number, errNoEntry)
+		return c, fmt.Errorf("line %d %w", number, notAnEntry("it is far too long"))
 	}
 	c.successes = newSuccesses(found)
 	return c, withoutPath(lines.Err())
