@@ -3,6 +3,8 @@ package launcher
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/golaunch/golaunch/launcher/internal/plan/spec"
 )
@@ -51,6 +53,21 @@ func (j *Job) checkFarm(why purpose) error {
 		return errors.New("--resume skips what a log shows as done; add --task-log FILE")
 	case j.TaskLocales < 0 || j.TaskTimeLimit < 0 || j.MaxFailures < 0:
 		return errors.New("TaskLocales, TaskTimeLimit and MaxFailures cannot be negative")
+	case isSameFile(j.SummaryFile, j.TaskLog) || isSameFile(j.SummaryFile, j.Tasks):
+		return fmt.Errorf("--summary-file would overwrite %q, which holds the tasks or their log; name another file", j.SummaryFile)
 	}
 	return nil
+}
+
+// isSameFile is false for devices and pipes, which nothing overwrites. The file need not exist yet.
+func isSameFile(path, other string) bool {
+	if path == "" || other == "" {
+		return false
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return filepath.Clean(path) == filepath.Clean(other)
+	}
+	otherInfo, err := os.Stat(other)
+	return err == nil && info.Mode().IsRegular() && os.SameFile(info, otherInfo)
 }

@@ -57,8 +57,16 @@ func foreign(name, value string) string {
 		return "--mpmd"
 	case "mpi":
 		return "--pmi"
-	case "restarts":
+	case "restarts", "retries":
 		return "--max-restarts"
+	case "joblog":
+		return "--task-log"
+	case "arg-file", "task-file", "taskfile":
+		return "--tasks"
+	case "resume-failed":
+		return "--resume"
+	case "halt":
+		return "--max-failures"
 	case "gdb", "xterm", "debug":
 		return "--under 'ID=gdb --args' --interactive ID"
 	case "timestamp-output":
