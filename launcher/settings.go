@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -98,6 +99,7 @@ func (j *Job) resolve(why purpose, log *joblog.Log) (*spec.Settings, *spec.Nodes
 		return nil, nil, err
 	}
 	options.DryRun, options.IgnoreClaims = why == forDryRun, why == forWrap
+	options.WaitIsDefault = slices.Contains(j.DefaultFlags, "--wait")
 	options.WaitForRoom, options.OnWait = j.WaitForRoom, func(message string) { log.Warn(message) }
 	nodes, err := spec.FindNodes(options, log)
 	if err != nil {

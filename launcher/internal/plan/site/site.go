@@ -45,6 +45,8 @@ type Options struct {
 	ForTasks bool
 	// WaitForRoom queues for what other jobs hold, in place of sharing it.
 	WaitForRoom bool
+	// WaitIsDefault spares a job that has nothing to wait for the warning.
+	WaitIsDefault bool
 	// OnWait, unless nil, is told once that the job waits.
 	OnWait func(message string)
 	// DryRun holds no claim, and with a Topology may have more nodes than there are.

@@ -38,7 +38,9 @@ func (o ownClaim) Retry() ([]string, error) {
 func (s *Site) MayWait() bool { return s.ticket != "" && s.claimsParts() && !s.options.DryRun }
 
 func (s *Site) warnIfWaitIsIdle() {
-	if s.ticket != "" && s.turn == nil && !s.options.Request.Partial() && (s.slurmJob == nil || !s.ignoresClaims()) {
+	// In a Slurm job, a dry run on a topology takes no turn, though its launch would.
+	takesTurn := s.turn != nil || s.slurmJob != nil && s.ignoresClaims()
+	if o := &s.options; o.WaitForRoom && !o.WaitIsDefault && !takesTurn && !o.Request.Partial() {
 		s.Warnings = append(s.Warnings, "--wait has no effect, since this job takes whole nodes and heeds no other; "+
 			"ask for a part with --cores-per-locale, --gpus-per-locale or a shape such as -nl 1x2core")
 	}
