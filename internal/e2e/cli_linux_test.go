@@ -105,4 +105,8 @@ func TestBenchmarksRun(t *testing.T) {
 	if !regexp.MustCompile(`unlabelled +bare +[0-9]+ +0 `).MatchString(out) {
 		t.Errorf("output printed:\n%s", out)
 	}
+	out = here.newJob(t).command(bin+"/golaunch-bench", "tasks", "--rate-tasks", "20", "--busy-tasks", "1", "--tasks", "50", "--runs", "1", "--only", "golaunch,xargs").succeed()
+	if !regexp.MustCompile(`(?s)xargs +\d+ +\d+ +0 .*% in a task by the log.*50 tasks in .*tenth:( \d+){10}\n`).MatchString(out) {
+		t.Errorf("tasks printed:\n%s", out)
+	}
 }

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,6 +23,15 @@ var farmFailures = map[string]func(*job){
 		j.start().untilLogged(1)
 		j.file("go", "")
 		j.ends(7, "task 1 (line 2)", "1 succeeded, 4 failed", "failed tasks: 0-2,4").expectCodes("3 7 139 0 9").expectLines("fine")
+	},
+	"a task that signals its parent harms no other": func(j *job) {
+		list := listOf("await go; echo fine", "kill -STOP $PPID", "kill $PPID", "kill -KILL $PPID; sleep 600", "mark go")
+		// A task that kills its parent before that has reported its start counts as not started.
+		code := j.farm(list, "-nl", "2").wait()
+		if j.untilGone(); code != 137 && code != 125 {
+			j.t.Errorf("exit code %d; stderr: %s", code, &j.stderr)
+		}
+		j.expectCodes(fmt.Sprintf("0 0 0 %d 0", code)).expectLines("fine")
 	},
 	"--max-failures": func(j *job) {
 		j.farm(listOf("true", "exit 4", "true", "exit 5", "mark ran", "mark ran"), "-nl", "1", "--max-failures", "2")
@@ -62,6 +73,26 @@ var farmFailures = map[string]func(*job){
 	"USR1 reaches the running tasks": func(j *job) {
 		j.farm(listOf(numbered(4, "trap 'echo @; exit 0' USR1; mark ready.@; while :; do sleep 0.05; done")...)).running()
 		j.signal(launcherRole, syscall.SIGUSR1).ends(0).expectLines("0", "1", "2", "3")
+	},
+	"TSTP stops the tasks, and CONT resumes them": func(j *job) {
+		stopped := func() (count int) {
+			for _, p := range j.processes() {
+				if p.stopped && slices.Equal(p.args, []string{"flock", "gate", "true"}) {
+					count++
+				}
+			}
+			return count
+		}
+		gate := must(os.Open(j.file("gate", "")))(j.t)
+		defer gate.Close()
+		check(j.t, syscall.Flock(int(gate.Fd()), syscall.LOCK_EX))
+		j.farm(listOf(numbered(8, "exec flock gate true")...)).start()
+		j.until("four tasks wait", func() bool {
+			return len(slices.DeleteFunc(j.processes(), func(p process) bool { return p.args[0] != "flock" })) == 4
+		})
+		j.signal(launcherRole, syscall.SIGTSTP).until("they are stopped", func() bool { return stopped() == 4 })
+		check(j.t, syscall.Flock(int(gate.Fd()), syscall.LOCK_UN))
+		j.signal(launcherRole, syscall.SIGCONT).ends(0).expectCodes("0 0 0 0 0 0 0 0")
 	},
 	"KILL of an agent": func(j *job) {
 		j.file("daemonize", daemonize)
@@ -109,3 +140,14 @@ var farmUnderMPS = map[string]func(*job){
 }
 
 func TestFarmUnderMPS(t *testing.T) { runTable(t, here, farmUnderMPS) }
+
+func TestALostNodeEndsAFarmThatCanBeResumed(t *testing.T) {
+	head := newCluster(t)
+	j := overSSH(head, "n[1-2]").newJob(t)
+	j.farm(listOf(numbered(12, "[ @ -lt 3 ] || { mark ready.@; await go; }")...), "--node-timeout", "1").running()
+	head.newJob(t).command("ip", "link", "set", "to-n2", "down").succeed()
+	j.ends(125, "host n2").expectCodes("0 0 0 125 125 125 125")
+	j.file("go", "")
+	j.bed = overSSH(head, "n3")
+	j.farmAgain("--resume").ends(0).expectCodes("0 0 0 125,0 125,0 125,0 125,0 0 0 0 0 0")
+}

@@ -52,11 +52,14 @@ var farmLists = map[string]func(*job){
 	"an empty list": func(j *job) { j.farm("# nothing\n").ends(0).expectCodes("") },
 	"refusals": func(j *job) {
 		for phrase, flags := range map[string][]string{
-			"absent":         {"--tasks", "absent"},
-			"directory":      {"--tasks", "."},
-			"--task-locales": {"--task-locales", "5"},
-			"not an entry":   {"--task-log", "list", "--resume"},
-			"nowhere":        {"--task-log", "nowhere/log"},
+			"absent":                   {"--tasks", "absent"},
+			"directory":                {"--tasks", "."},
+			"--task-locales":           {"--task-locales", "5"},
+			"not an entry":             {"--task-log", "list", "--resume"},
+			`overwrite "./log"`:        {"--summary-file", "./log"},
+			`overwrite "list"`:         {"--summary-file", "list"},
+			"did you mean --task-log?": {"--joblog", "log"},
+			"nowhere":                  {"--task-log", "nowhere/log"},
 		} {
 			if j.farm("mark ran\n", flags...).ends(2, phrase); j.has("ran") || j.contentOf("list") != "mark ran\n" {
 				j.t.Errorf("%q ran a task, or changed the list", flags)

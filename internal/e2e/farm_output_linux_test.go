@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 	"syscall"
+	"time"
 )
 
 var farmOutput = map[string]func(*job){
@@ -40,6 +42,17 @@ var farmOutput = map[string]func(*job){
 		if got := j.contentOf("out/task-0.out.1") + j.contentOf("out/task-0.out.2") + j.contentOf("out/task-0.out"); got != "a\nb\nc\n" {
 			j.t.Errorf("the files hold %q", got)
 		}
+	},
+	"a stalled reader holds the farm back, and loses nothing": func(j *job) {
+		const tasks, size = 40, 1 << 20
+		reader := j.farm(listOf(numbered(tasks, fmt.Sprintf("mark ready.@; yes @ | head -c %d; echo", size-1))...), "--hang-timeout", "2").stall()
+		j.running()
+		time.Sleep(3 * time.Second) // which is no hang of theirs
+		if done := len(j.taskLog()); done > 0 {
+			j.t.Errorf("%d tasks are logged before their output is written", done)
+		}
+		must(io.CopyN(io.Discard, reader, tasks*size))(j.t)
+		j.ends(0)
 	},
 	"a closed stdout ends the farm": func(j *job) {
 		j.farm(listOf(numbered(1000, "echo @")...))

@@ -94,6 +94,7 @@ func TestWait(t *testing.T) {
 		t.Errorf("%s is left behind", left[0].Name())
 	}
 	b.newJob(t).launch("--wait", "true").expect(0, "--wait has no effect")
+	b.withVariables("GOLAUNCH_FLAGS=--wait").newJob(t).launch("true").expect(0)
 
 	all := []string{"--cores-per-locale", fmt.Sprint(len(node.Cores)), "--core-kind", "all"}
 	holder := startWaiter(t, b, all...).untilRunning()
