@@ -44,23 +44,27 @@ const shortLife = 10 * time.Millisecond
 
 // runLocale returns when no child is left.
 func runLocale(request *wire.Fork, files []uintptr) {
-	pidFD := -1 // stays so on an old kernel
-	pid, err := fork(request, files, &pidFD)
+	pid, err := fork(request, files)
 	if err != nil {
 		errno, _ := errors.AsType[syscall.Errno](err)
 		tell(&wire.Forked{Errno: int(errno)})
 		return
 	}
-	if pidFD >= 0 {
-		if request.Unhurried {
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(pidFD), Events: unix.POLLIN}}, int(shortLife.Milliseconds()))
-		}
-		_ = unix.Close(pidFD)
+	if request.Unhurried {
+		awaitShortLife(pid)
 	}
 	reapAll(pid, []wire.Message{&wire.Forked{PID: pid}})
 }
 
-func fork(request *wire.Fork, files []uintptr, pidFD *int) (pid int, err error) {
+// awaitShortLife does not wait on a kernel without descriptors for processes.
+func awaitShortLife(pid int) {
+	if fd, err := unix.PidfdOpen(pid, 0); err == nil {
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(shortLife.Milliseconds()))
+		_ = unix.Close(fd)
+	}
+}
+
+func fork(request *wire.Fork, files []uintptr) (pid int, err error) {
 	defer func() {
 		for _, fd := range files {
 			_ = unix.Close(int(fd))
@@ -72,7 +76,7 @@ func fork(request *wire.Fork, files []uintptr, pidFD *int) (pid int, err error) 
 	}
 	return syscall.ForkExec(request.Path, request.Args, &syscall.ProcAttr{
 		Dir: request.Dir, Env: request.Env, Files: files,
-		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, PidFD: pidFD},
+		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})
 }
 
