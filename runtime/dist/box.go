@@ -40,7 +40,7 @@ func (s Shape) check(width int) error {
 	if len(s.Periodic) != len(s.Size) {
 		return fmt.Errorf("the shape has %d axes in Size and %d in Periodic; give one for each axis, or nil", len(s.Size), len(s.Periodic))
 	}
-	bytes := width
+	bytes := width * (1 + 2*len(s.Size)) // which leaves room for the trays
 	for _, length := range s.Size {
 		if cmp.Or(checkCount(length, 1), checkCount(s.Halo, 1), checkCount(length+2*s.Halo, bytes)) != nil {
 			return fmt.Errorf("%v with a halo of %d is not a possible size; give numbers from 0 to what fits in memory", s.Size, s.Halo)
@@ -109,7 +109,14 @@ func (b *Box[T]) spread(r *comm.Round, shape Shape) error {
 	}
 	b.lattice = lattice.Cut(b.shape.Size, b.session.Locales)
 	b.block = b.blockOf(b.session.ID)
-	return b.allocate(r, b, func(id int) int { return b.blockOf(id).length })
+	return b.allocate(r, b, func(id int) int {
+		of := b.blockOf(id)
+		length := of.length
+		for axis := range of.lo {
+			length += b.trayRoom(of, axis)
+		}
+		return length
+	})
 }
 
 func (b *Box[T]) blockOf(id int) block {
@@ -164,7 +171,12 @@ func (b *Box[T]) refusal(index []int) string {
 // Local returns this locale's block itself, with its halo. It begins with the
 // element at lo-Halo. Neighbours along an axis are its stride apart, and the last
 // stride is 1. Using data after Close faults or has no effect.
-func (b *Box[T]) Local() (data []T, strides []int) { return b.local(), slices.Clone(b.block.strides) }
+func (b *Box[T]) Local() (data []T, strides []int) {
+	if data = b.local(); data != nil {
+		data = slices.Clip(data[:b.block.length])
+	}
+	return data, slices.Clone(b.block.strides)
+}
 
 // Close frees the box once every locale has called it. It frees this locale's
 // part even if it fails. A second call does nothing.

@@ -72,7 +72,7 @@ func checkHalos(ctx context.Context, l *runtime.Locale, shape dist.Shape) {
 	for i := range data {
 		data[i] = boundary
 	}
-	for factor := 1; factor <= 2; factor++ {
+	for factor := 1; factor <= 3; factor++ {
 		fill(b, factor)
 		check(b.UpdateHalo(ctx))
 		at := 0

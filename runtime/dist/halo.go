@@ -6,7 +6,6 @@ import (
 
 	"github.com/golaunch/golaunch/runtime/dist/internal/lattice"
 	"github.com/golaunch/golaunch/runtime/dist/internal/strided"
-	"github.com/golaunch/golaunch/runtime/internal/codec"
 	"github.com/golaunch/golaunch/runtime/internal/comm"
 )
 
@@ -29,12 +28,14 @@ func (b *Box[T]) updateHalo(r *comm.Round) error {
 	}
 	defer b.leave()
 	if b.halo == nil {
+		trays := b.starts[b.session.ID] + b.block.length
 		for axis := range slices.Backward(b.shape.Size) {
-			b.halo = append(b.halo, b.planStep(axis))
+			b.halo = append(b.halo, b.planStep(axis, trays))
+			trays += b.trayRoom(b.block, axis)
 		}
 	}
 	for i := range b.halo {
-		if err := b.halo[i].run(r, b.own); err != nil {
+		if err := b.halo[i].run(r, b.own, b.shared); err != nil {
 			return err
 		}
 	}
@@ -45,6 +46,7 @@ func (b *Box[T]) updateHalo(r *comm.Round) error {
 type haloStep[T any] struct {
 	wraps           []strided.Move // from the block into its own halo
 	packs, unpacks  []packing[T]
+	handovers       []*handover
 	sends, receives []comm.Parcel
 	inFlight        []comm.Parcel // Exchange may change the receives that it is given
 }
@@ -55,7 +57,7 @@ type packing[T any] struct {
 	message []T
 }
 
-func (s *haloStep[T]) run(r *comm.Round, own []T) error {
+func (s *haloStep[T]) run(r *comm.Round, own, shared []T) error {
 	for _, move := range s.wraps {
 		strided.Copy(move, own, own)
 	}
@@ -65,12 +67,18 @@ func (s *haloStep[T]) run(r *comm.Round, own []T) error {
 	for _, p := range s.packs {
 		strided.Copy(p.move, p.message, own)
 	}
+	for _, h := range s.handovers {
+		putOnTray(h, own, shared)
+	}
 	s.inFlight = append(s.inFlight[:0], s.receives...)
 	if err := r.Exchange(s.sends, s.inFlight); err != nil {
 		return err
 	}
 	for _, p := range s.unpacks {
 		strided.Copy(p.move, own, p.message)
+	}
+	for _, h := range s.handovers {
+		takeFromTray(h, own, shared)
 	}
 	return nil
 }
@@ -108,7 +116,8 @@ func (b *Box[T]) haloSpans(axis, part int) []lattice.Span {
 	return slices.AppendSeq(slices.Collect(b.lattice.Spans(axis, lo-halo, lo, isPeriodic)), b.lattice.Spans(axis, hi, hi+halo, isPeriodic))
 }
 
-func (b *Box[T]) planStep(axis int) (step haloStep[T]) {
+// planStep may use the trayRoom that begins at a place in the node's segment.
+func (b *Box[T]) planStep(axis, trays int) (step haloStep[T]) {
 	position := b.lattice.Position(b.session.ID)
 	own := position[axis]
 	if b.slabAt(axis, 0, 1).count == 0 { // as it is for all in this row of blocks
@@ -130,56 +139,14 @@ func (b *Box[T]) planStep(axis int) (step haloStep[T]) {
 				outgoing = append(outgoing, b.slabAt(axis, span.Wrapped, span.Length))
 			}
 		}
-		// An empty block sends empty messages, which keep its neighbours from running ahead.
-		if position[axis] = part; outgoing != nil || incoming[part] != nil {
-			step.link(b.own, b.lattice.Block(position), outgoing, incoming[part])
+		position[axis] = part
+		switch peer := b.lattice.Block(position); {
+		case outgoing == nil && incoming[part] == nil:
+		case b.session.IsNear(peer) && b.trayRoom(b.block, axis) > 0:
+			trays = step.handOver(peer, trays, outgoing, incoming[part])
+		default:
+			step.link(b.own, peer, outgoing, incoming[part])
 		}
 	}
 	return step
-}
-
-// link adds the messages to and from a neighbour.
-func (s *haloStep[T]) link(own []T, peer int, outgoing, incoming []slab) {
-	for _, slabs := range groupSlabs[T](outgoing) {
-		message, packs := newMessage(own, slabs, func(of slab, inMessage strided.Place) strided.Move {
-			return strided.NewMove(of.lengths, inMessage, of.place)
-		})
-		s.sends, s.packs = append(s.sends, comm.Parcel{Peer: peer, Data: codec.Bytes(message)}), append(s.packs, packs...)
-	}
-	for _, slabs := range groupSlabs[T](incoming) {
-		message, unpacks := newMessage(own, slabs, func(of slab, inMessage strided.Place) strided.Move {
-			return strided.NewMove(of.lengths, of.place, inMessage)
-		})
-		s.receives, s.unpacks = append(s.receives, comm.Parcel{Peer: peer, Data: codec.Bytes(message)}), append(s.unpacks, unpacks...)
-	}
-}
-
-// ownMessageBytes is where a second message costs less than copying a slab into the first.
-const ownMessageBytes = 64 << 10
-
-// groupSlabs returns the slabs of each message. It gives the same at both ends.
-func groupSlabs[T any](slabs []slab) [][]slab {
-	if slices.ContainsFunc(slabs, func(s slab) bool { return s.count*codec.For[T]().Width() >= ownMessageBytes }) {
-		return slices.Collect(slices.Chunk(slabs, 1))
-	}
-	return [][]slab{slabs}
-}
-
-// newMessage returns the memory of a message, and the copies that it takes. One
-// slab that lies in one piece is its own message.
-func newMessage[T any](own []T, slabs []slab, move func(of slab, inMessage strided.Place) strided.Move) ([]T, []packing[T]) {
-	packings, count := make([]packing[T], len(slabs)), 0
-	for i, s := range slabs {
-		strides, _ := strided.Packed(s.lengths)
-		packings[i].move = move(s, strided.Place{Start: count, Strides: strides})
-		count += s.count
-	}
-	if len(slabs) == 1 && packings[0].move.IsOnePiece() {
-		return own[slabs[0].place.Start:][:count], nil
-	}
-	message := make([]T, count)
-	for i := range packings {
-		packings[i].message = message
-	}
-	return message, packings
 }
