@@ -10,8 +10,13 @@ import (
 	"unsafe"
 )
 
+const wordBytes = 8
+
 // Append encodes a value, whose Type t is.
 func Append[T any](to []byte, t *Type, value T) ([]byte, error) {
+	if t.IsPlain && unsafe.Sizeof(value) == wordBytes { // one number, which needs no call to copy
+		return binary.NativeEndian.AppendUint64(to, binary.NativeEndian.Uint64((*[wordBytes]byte)(unsafe.Pointer(&value))[:])), nil
+	}
 	if t.IsPlain {
 		return append(to, unsafe.Slice((*byte)(unsafe.Pointer(&value)), unsafe.Sizeof(value))...), nil
 	}
@@ -27,6 +32,10 @@ func Append[T any](to []byte, t *Type, value T) ([]byte, error) {
 // Decode returns the value that Append encoded. It shares nothing with from.
 // Its distributed objects are looked up in handles.
 func Decode[T any](from []byte, t *Type, handles *Handles) (value T, err error) {
+	if t.IsPlain && unsafe.Sizeof(value) == wordBytes && len(from) == wordBytes {
+		*(*[wordBytes]byte)(unsafe.Pointer(&value)) = [wordBytes]byte(from)
+		return value, nil
+	}
 	if t.IsPlain {
 		copy(unsafe.Slice((*byte)(unsafe.Pointer(&value)), unsafe.Sizeof(value)), from)
 		return value, nil

@@ -95,3 +95,13 @@ type Link interface {
 	// Poll is Network.Poll for a caller that waits for this peer.
 	Poll() bool
 }
+
+// Swapper is a Link on which a Write and a Poll are quicker together.
+type Swapper interface {
+	// Swap does both, for a whole message of at most LongestSwap bytes. It reports
+	// whether it could write, and if so whether the link is flushed.
+	Swap(header Header, payload []byte) (ok, isFlushed bool)
+}
+
+// LongestSwap bounds the payload of a Swap.
+const LongestSwap = 1 << 10

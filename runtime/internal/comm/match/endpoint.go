@@ -55,6 +55,7 @@ type peer struct {
 	id       int
 	link     fabric.Link
 	isRemote bool
+	swapper  fabric.Swapper // the link, if it is one
 	gone     atomic.Pointer[error]
 	bye      *operation // this locale's last frame to it
 	wasHeard bool       // so it knows this locale, and will say bye before it closes
@@ -101,6 +102,7 @@ func (e *Endpoint) connect(id int) *peer {
 	p := &peer{id: id, link: loopback{e}}
 	if id != e.id {
 		p.link, p.isRemote = e.Connect(id)
+		p.swapper, _ = p.link.(fabric.Swapper)
 		e.Wake() // the watcher must see the connection through
 	}
 	e.peers[id].Store(p)

@@ -57,6 +57,9 @@ func (port *Port) Exchange(ctx context.Context, call string, header fabric.Heade
 	if err := port.admit(header.Tag); err != nil {
 		return err
 	}
+	if len(sends) == 1 && len(receives) == 1 && port.canSwap(sends[0]) {
+		return port.swap(ctx, call, header, sends[0], &receives[0])
+	}
 	var sending, receiving *operation
 	end := &sending
 	for _, parcel := range sends {
@@ -95,6 +98,47 @@ func (port *Port) Exchange(ctx context.Context, call string, header fabric.Heade
 		}
 		sending = op.sibling
 		e.recycle(op)
+	}
+	return err
+}
+
+func (port *Port) canSwap(send fabric.Parcel) bool {
+	p := port.peer(send.Peer)
+	return p.swapper != nil && p.queue.first == nil && len(send.Data) <= fabric.LongestSwap && p.gone.Load() == nil
+}
+
+// swap is an Exchange of two short messages with other nodes, which is each step of
+// a small collective.
+func (port *Port) swap(ctx context.Context, call string, header fabric.Header, send fabric.Parcel, receive *fabric.Parcel) error {
+	e, p := port.e, port.peer(send.Peer)
+	receiving := e.post(port, port.peer(receive.Peer), port.inbound(header), receive.Data, true)
+	receiving.call = call
+	outbound := port.outbound(send.Peer, header, len(send.Data))
+	var sending *operation
+	switch ok, isFlushed := p.swapper.Swap(outbound, send.Data); {
+	case !ok:
+		sending = port.queueSend(ctx, p, outbound, send.Data)
+	case !isFlushed:
+		sending = port.queueRest(p, outbound, nil)
+		fallthrough
+	default:
+		e.noteSent(p, outbound)
+	}
+	if !receiving.done {
+		e.wait(ctx, receiving)
+	}
+	err := receiving.err
+	if err == nil && receiving.header.Check != header.Check {
+		err = fabric.ErrOtherCheck
+	} else if err == nil {
+		receive.Data = receiving.data
+	}
+	if e.recycle(receiving); sending != nil {
+		sending.call = call
+		if sendErr := e.settle(ctx, sending, err); port.absence(p) == nil {
+			err = sendErr
+		}
+		e.recycle(sending)
 	}
 	return err
 }

@@ -93,11 +93,17 @@ func (port *Port) sendAtOnce(p *peer, header fabric.Header, data []byte) (hasBeg
 		p.link.Notify(header.Kind&fabric.Urgent != 0)
 		return true, nil
 	}
-	rest = e.newOperation(port, p, header, data[n:])
+	return true, port.queueRest(p, header, data[n:])
+}
+
+// queueRest queues what is left of a message whose first frame is out.
+func (port *Port) queueRest(p *peer, header fabric.Header, data []byte) *operation {
+	e := port.e
+	rest := e.newOperation(port, p, header, data)
 	rest.isSend, rest.started, rest.serial = true, true, p.sent
 	p.urgent = p.urgent || header.Kind&fabric.Urgent != 0
 	e.enqueue(rest)
-	return true, rest
+	return rest
 }
 
 // noteSent counts a message whose first frame is out.

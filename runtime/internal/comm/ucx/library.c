@@ -174,6 +174,12 @@ int gl_ucx_send(gl_ucx_link *l, uintptr_t header, size_t header_length, uintptr_
 	return outcome(l, ucp_am_send_nbx(l->endpoint, MESSAGE_ID, (void *)header, header_length, (void *)payload, payload_length, &eager));
 }
 
+int gl_ucx_swap(uintptr_t worker, unsigned tries, gl_ucx_link *l, uintptr_t payload, size_t payload_length) {
+	int status = gl_ucx_send(l, 0, 0, payload, payload_length);
+	if (!status) gl_ucx_progress(worker, tries);
+	return status;
+}
+
 int gl_ucx_flush(gl_ucx_link *l) {
 	static const request_params plain;
 	return outcome(l, ucp_ep_flush_nbx(l->endpoint, &plain));

@@ -53,6 +53,8 @@ void gl_ucx_disconnect(gl_ucx *u, gl_ucx_link *l);
 // After GL_UCX_IN_PROGRESS, header and payload must stay until gl_ucx_finish
 // returns something else.
 int gl_ucx_send(gl_ucx_link *l, uintptr_t header, size_t header_length, uintptr_t payload, size_t payload_length);
+// gl_ucx_swap is a send without a header, and then gl_ucx_progress.
+int gl_ucx_swap(uintptr_t worker, unsigned tries, gl_ucx_link *l, uintptr_t payload, size_t payload_length);
 // gl_ucx_flush is done once all that was sent no longer depends on this process.
 int gl_ucx_flush(gl_ucx_link *l);
 int gl_ucx_finish(gl_ucx_link *l);

@@ -119,6 +119,21 @@ func (l *link) Write(header fabric.Header, payload []byte, isPatient bool) (n in
 	return l.Write(header, payload, isPatient)
 }
 
+// Swap implements fabric.Swapper.
+func (l *link) Swap(header fabric.Header, payload []byte) (ok, isFlushed bool) {
+	n := l.network
+	if l.ucx == nil || l.ucx.request != 0 || l.failure != nil {
+		return false, false
+	}
+	*(*envelope)(unsafe.Pointer(&l.frame[0])) = envelope{n.self.Secret, uint32(n.self.ID), l.sent, header}
+	l.sent++
+	length := envelopeBytes + copy(l.frame[envelopeBytes:], payload)
+	status := C.gl_ucx_swap(C.uintptr_t(uintptr(n.ucx.worker)), 2*triesAtOnce, l.ucx, C.uintptr_t(uintptr(unsafe.Pointer(&l.frame[0]))), C.size_t(length))
+	l.note(status)
+	n.emptyTray()
+	return status >= 0, status == 0
+}
+
 func (l *link) send(headerLength int, payload []byte) {
 	address := func(bytes []byte) C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(unsafe.SliceData(bytes)))) }
 	l.note(C.gl_ucx_send(l.ucx, address(l.frame), C.size_t(headerLength), address(payload), C.size_t(len(payload))))
