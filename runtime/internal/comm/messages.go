@@ -25,7 +25,7 @@ func (s *Session) Send(ctx context.Context, space Space, to, tag int, check uint
 	}
 	sending := span.Start("Send")
 	serial, err := s.messages.Send(ctx, "Send", to, fabric.Header{Kind: uint32(space), Tag: tag, Check: check}, data)
-	if sending.IsOn() {
+	if span.IsTracing() {
 		sending.EndSend(s.job.ID, s.messages.JobID(to), serial)
 	}
 	return err
@@ -38,7 +38,7 @@ func (s *Session) Recv(ctx context.Context, space Space, from, tag int, check ui
 	}
 	receiving := span.Start("Recv")
 	n, serial, err := s.messages.Recv(ctx, "Recv", from, fabric.Header{Kind: uint32(space), Tag: tag, Check: check}, into)
-	if receiving.IsOn() {
+	if span.IsTracing() {
 		receiving.EndRecv(s.messages.JobID(from), s.job.ID, serial)
 	}
 	return n, err

@@ -50,8 +50,19 @@ type Service struct {
 	cascades
 }
 
-// callID names a call together with the locale at this end of it.
-type callID struct{ member, number int }
+// callID is a call's number and the member at its other end, in one word, which
+// makes a quicker key.
+type callID uint64
+
+const (
+	numberBits = 44
+	numberMask = 1<<numberBits - 1
+)
+
+func idOf(member, number int) callID { return callID(member)<<numberBits | callID(number)&numberMask }
+
+func (id callID) member() int { return int(id >> numberBits) }
+func (id callID) number() int { return int(id & numberMask) }
 
 // New returns the service of a member, on the port that open makes.
 func New(self int, open func(fabric.Hooks) fabric.Port, function Function) *Service {
@@ -77,7 +88,7 @@ func (s *Service) Call(ctx context.Context, to int, check uint32, request, buffe
 	if err := s.awaitFewerOrphans(ctx, name, to); err != nil {
 		return nil, err
 	}
-	id := callID{to, int(numbers.Add(1))}
+	id := idOf(to, int(numbers.Add(1)))
 	if parent := s.servedUnder(ctx); parent != nil {
 		if err := parent.adopt(ctx, id); err != nil {
 			return nil, err
@@ -85,13 +96,13 @@ func (s *Service) Call(ctx context.Context, to int, check uint32, request, buffe
 		defer parent.disown(id)
 	}
 	calling := span.Start(name)
-	answer, err := s.port.Ask(ctx, name, to, fabric.Header{Kind: kindCall, Tag: id.number, Check: check}, request, kindReply, buffer)
+	answer, err := s.port.Ask(ctx, name, to, fabric.Header{Kind: kindCall, Tag: id.number(), Check: check}, request, kindReply, buffer)
 	if !answer.WasAsked {
 		calling.End()
 		return nil, err
 	}
-	if calling.IsOn() {
-		calling.EndCalling(s.port.JobID(s.self), s.port.JobID(to), id.number)
+	if span.IsTracing() {
+		calling.EndCalling(s.port.JobID(s.self), s.port.JobID(to), id.number())
 	}
 	switch {
 	case err != nil:
@@ -99,7 +110,7 @@ func (s *Service) Call(ctx context.Context, to int, check uint32, request, buffe
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.countOrphans(c, to, +1)
-			c.Tell(to, fabric.Header{Kind: kindCancel, Tag: id.number}, nil)
+			c.Tell(to, fabric.Header{Kind: kindCancel, Tag: id.number()}, nil)
 		})
 		return nil, err
 	case answer.Check == replyFailed:
@@ -136,7 +147,7 @@ func (s *Service) countOrphans(c fabric.Control, member, change int) {
 func (s *Service) take(c fabric.Control, from int, header fabric.Header, data []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch id := (callID{from, header.Tag}); header.Kind {
+	switch id := idOf(from, header.Tag); header.Kind {
 	case kindCall:
 		s.serve(id, header.Check, data)
 	case kindCancel:

@@ -65,9 +65,9 @@ func (s *Service) cancel(c fabric.Control, id callID, owesEcho bool) {
 	if call := s.running[id]; call != nil {
 		call.cancel()
 		for child, ctx := range call.children {
-			if ctx.Err() != nil && !s.gone[child.member] {
+			if ctx.Err() != nil && !s.gone[child.member()] {
 				delete(call.children, child)
-				c.Tell(child.member, fabric.Header{Kind: kindCancel, Tag: child.number, Check: wantsEcho}, nil)
+				c.Tell(child.member(), fabric.Header{Kind: kindCancel, Tag: child.number(), Check: wantsEcho}, nil)
 				s.byChild[child] = passing
 				passing.unechoed++
 			}
@@ -82,7 +82,7 @@ func (s *Service) cancel(c fabric.Control, id callID, owesEcho bool) {
 
 func (p *cascade) end(c fabric.Control) {
 	if p.owesEcho {
-		c.Tell(p.of.member, fabric.Header{Kind: kindEcho, Tag: p.of.number}, nil)
+		c.Tell(p.of.member(), fabric.Header{Kind: kindEcho, Tag: p.of.number()}, nil)
 	}
 }
 
@@ -107,12 +107,12 @@ func (s *Service) cancelCallsOf(c fabric.Control, member int) {
 	defer s.mu.Unlock()
 	s.gone[member] = true
 	for id := range s.running {
-		if id.member == member {
+		if id.member() == member {
 			s.cancel(c, id, false)
 		}
 	}
 	for child := range s.byChild {
-		if child.member == member {
+		if child.member() == member {
 			s.takeEcho(c, child)
 		}
 	}

@@ -79,22 +79,28 @@ func (s *Service) serve(id callID, check uint32, request []byte) {
 	}
 	call := &served{service: s}
 	s.running[id] = call
-	go s.run(call, id, check, request)
+	go func() {
+		growStack(false)
+		s.run(call, id, check, request)
+	}()
 }
 
 var errGoexit = errors.New("the function ended its goroutine without returning")
 
 func (s *Service) run(call *served, id callID, check uint32, request []byte) {
-	growStack()
 	name, arg := fabric.CutField(request)
-	caller, self := s.port.JobID(id.member), s.port.JobID(s.self)
-	serving := span.StartServing(name, caller, self, id.number)
+	var serving span.Span
+	if span.IsTracing() {
+		serving = span.StartServing(name, s.port.JobID(id.member()), s.port.JobID(s.self), id.number())
+	}
 	reply, err := []byte(nil), errGoexit
 	defer func() {
 		if problem := recover(); problem != nil {
 			err = fmt.Errorf("panic: %v\n\n%s", problem, debug.Stack())
 		}
-		serving.EndServing(caller, self, id.number)
+		if span.IsTracing() {
+			serving.EndServing(s.port.JobID(id.member()), s.port.JobID(s.self), id.number())
+		}
 		s.answer(id, reply, err)
 		call.cancel()
 	}()
@@ -102,20 +108,23 @@ func (s *Service) run(call *served, id callID, check uint32, request []byte) {
 }
 
 // growStack has a new goroutine's stack grow while there is little to move.
-// Halfway through a reply, that took longer than the rest of the call.
+// Halfway through a reply, that took longer than the rest of the call. The room is
+// reserved even though it is never used, which would cost the time to clear it.
 //
 //go:noinline
-func growStack() {
-	var room [3 << 10]byte
-	runtime.KeepAlive(&room)
+func growStack(isUsed bool) {
+	if isUsed {
+		var room [4 << 10]byte
+		runtime.KeepAlive(&room)
+	}
 }
 
 func (s *Service) answer(id callID, reply []byte, err error) {
-	header := fabric.Header{Kind: kindReply, Tag: id.number}
+	header := fabric.Header{Kind: kindReply, Tag: id.number()}
 	if err != nil {
 		header.Check, reply = replyFailed, encodeError(err)
 	}
-	s.port.Tell(id.member, header, reply)
+	s.port.Tell(id.member(), header, reply)
 	s.port.Expect() // the next call is likely to follow at once
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -36,8 +36,8 @@ func start(name string) (s Span) {
 	return s
 }
 
-// IsOn reports whether there is a timeline.
-func (s Span) IsOn() bool { return s.row != nil }
+// IsTracing reports whether there is a timeline.
+func IsTracing() bool { return timeline.Process != nil }
 
 // End ends the range.
 func (s Span) End() {
@@ -79,12 +79,9 @@ func (s Span) EndCalling(caller, target, number int) {
 	}
 }
 
-// StartServing begins the range in which a call runs.
+// StartServing begins the range in which a call runs. There must be a timeline.
 func StartServing(name []byte, caller, target, number int) Span {
-	if timeline.Process == nil {
-		return Span{}
-	}
-	s := Start(fmt.Sprintf("%s, for locale %d", name, caller))
+	s := start(fmt.Sprintf("%s, for locale %d", name, caller))
 	s.arrow(timeline.ArrivesNow, arrowCall, caller, target, uint64(number))
 	return s
 }
