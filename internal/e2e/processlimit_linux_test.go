@@ -37,6 +37,18 @@ func TestALowLimitOnProcessesIsNamed(t *testing.T) {
 	launchUnder(100).expect(125, "too many processes", "(ulimit -u) is 100")
 }
 
+func TestALowLimitOnProcessesIsNamedInAFarm(t *testing.T) {
+	user := asNewUser(t)
+	for limit := 28; limit <= 40; limit += 2 {
+		j := here.newJob(t)
+		j.file("list", strings.Repeat("0.2\n", 8))
+		j.command(strings.Fields(user + " prlimit --nproc=" + strconv.Itoa(limit) + " golaunch -q -nl 4 --tasks list sleep")...)
+		if code, said := j.wait(), j.stderr.String(); code == 0 || !strings.Contains(said, "too many processes") || strings.Contains(said, "goroutine") {
+			t.Errorf("under %d, the exit code is %d: %.300s", limit, code, said)
+		}
+	}
+}
+
 func TestALowLimitOnProcessesIsNamedOverSSH(t *testing.T) {
 	b := overSSH(newCluster(t), "n[1-2]")
 	t.Run("on a node", func(t *testing.T) {

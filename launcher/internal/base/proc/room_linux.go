@@ -36,7 +36,7 @@ func CheckRoom(others int) error {
 	if limit.room() >= needed {
 		return nil
 	}
-	return exit.Errorf(exit.Broken, "too many processes: %s is %d, and golaunch needs at least %d before the first locale, since threads count too; raise that limit",
+	return exit.Errorf(exit.Broken, "too many processes: %s is %d, and golaunch needs at least %d to go on, since threads count too; raise that limit",
 		limit.name, limit.max, limit.used+needed)
 }
 

@@ -44,6 +44,11 @@ func (rs *reapers) of(locale *wire.Locale) (found *partitionReaper, failure *exi
 			}
 		})
 	}
+	// The last few reapers may have yet to start their threads.
+	const threadsEach, stillStarting = 7, 3
+	if err := proc.CheckRoom(threadsEach * (1 + min(len(rs.byPartition), stillStarting))); err != nil {
+		return nil, exit.Errorf(exit.Broken, "%v", err)
+	}
 	done := make(chan struct{})
 	rs.starter <- func() {
 		defer close(done)
