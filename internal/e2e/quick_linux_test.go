@@ -16,6 +16,7 @@ var quickTests = []string{
 	"TestCLI",
 	"TestDocsCommandsParse",
 	"TestDocsLinksLeadSomewhere",
+	"TestFarm",
 	"TestFaults",
 	"TestLocalesGetWhatTheDryRunShows",
 	"TestAPromptShowsAndIsAnswered",
