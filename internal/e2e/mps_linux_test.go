@@ -40,7 +40,7 @@ func withStandIn(j *job, gpus string, more ...string) []string {
 	check(j.t, os.Link(bin+"/mps/fakecontrol", filepath.Join(j.dir, mpsControl)))
 	check(j.t, os.Link(bin+"/mps/fakecontrol", j.dir+"/cuda"))
 	check(j.t, os.Mkdir(j.dir+"/tmp", 0o777))
-	return append([]string{"--gpu-share", "mps", "--topology", gpuNode(j, gpus), "--env", "STANDIN=" + j.dir, "--env", "TMPDIR=" + j.dir + "/tmp"}, more...)
+	return append([]string{"--gpu-share", "mps", "--topology", gpuNode(j, gpus), "--env", "FAKE_MPS=" + j.dir, "--env", "TMPDIR=" + j.dir + "/tmp"}, more...)
 }
 
 // sharing prepares four locales that run a script under MPS. In it, working
@@ -185,7 +185,7 @@ func siteDaemon(j *job) (site *job, pipes string) {
 	site = here.newJob(j.t)
 	withStandIn(site, oneGPU)
 	pipes = site.dir + "/tmp"
-	site.command("sh", "-c", `export STANDIN=$D CUDA_MPS_PIPE_DIRECTORY=$0; `+mpsControl+` -f &
+	site.command("sh", "-c", `export FAKE_MPS=$D CUDA_MPS_PIPE_DIRECTORY=$0; `+mpsControl+` -f &
 		until [ -e $0/control ]; do sleep 0.02; done; exec cuda client 1h`, pipes)
 	site.start().until("the site's client works", func() bool { return len(mpsEvents(site, "working")) == 1 })
 	return site, pipes
@@ -240,15 +240,15 @@ func TestMPS(t *testing.T) {
 			}
 		},
 		"a daemon that does not start": func(j *job) {
-			nothingStarted(sharing(j, "ready", "--env", "STANDIN_FAULT=start").expect(125, "did not start", "already running"))
+			nothingStarted(sharing(j, "ready", "--env", "FAKE_MPS_FAULT=start").expect(125, "did not start", "already running"))
 		},
 		"TERM while the daemon starts": func(j *job) {
-			sharing(j, "ready", "--env", "STANDIN_FAULT=start_server").start()
+			sharing(j, "ready", "--env", "FAKE_MPS_FAULT=start_server").start()
 			j.until("the daemon runs", func() bool { return len(mpsEvents(j, "daemon")) == 1 })
 			nothingStarted(j.signal(launcherRole, syscall.SIGTERM).expect(143, "SIGTERM"))
 		},
 		"a daemon that does not end its clients": func(j *job) {
-			sharing(j, busyClient, "--env", "STANDIN_FAULT=terminate_client", "--quiet=false")
+			sharing(j, busyClient, "--env", "FAKE_MPS_FAULT=terminate_client", "--quiet=false")
 			if code := untilWorking(j).signal(launcherRole, syscall.SIGTERM).wait(); code != 143 || !strings.Contains(j.stderr.String(), "could not end its clients safely") {
 				j.t.Errorf("exit code %d; stderr: %s", code, &j.stderr)
 			}
@@ -261,7 +261,7 @@ func TestMPS(t *testing.T) {
 			endedInOrder(j.expect(0), 0)
 		},
 		"a daemon that does not quit": func(j *job) {
-			noFolderIsLeft(sharing(j, "true", "--env", "STANDIN_FAULT=quit").expect(0))
+			noFolderIsLeft(sharing(j, "true", "--env", "FAKE_MPS_FAULT=quit").expect(0))
 		},
 		"too long a folder": func(j *job) {
 			long := filepath.Join(j.dir, strings.Repeat("x", 80))

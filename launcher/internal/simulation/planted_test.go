@@ -35,7 +35,7 @@ var plantedFaults = []plantedFault{
 	{"a paused node counts toward a hang", head + "hang.go", " || s.pool.paused > 0", ""},
 	{"leftovers are never ended", head + "run.go", "r.setAlarm(leftoversAlarm, r.number, 0)", ""},
 	{"a task that is cut short can succeed", head + "verdict.go", "r.spoil(cause)", ""},
-	{"a task whose node is lost can succeed", head + "runs.go", "r.spoil(cause)\n\t\t\ts.advancePart", "s.advancePart"},
+	{"a task whose node is lost can succeed", head + "runs.go", "r.spoil(cause)\n\t\ts.advancePart", "s.advancePart"},
 	{"a large task starves", head + "queue.go", " || q.waiting[0].passed >= q.patience", ""},
 	{"partitions are not given back", head + "farm.go", "if f.free.giveBack(t.partitions); ", "if "},
 	{"a task is spread when one node has room", head + "vacancies.go", "for free := count; free <", "for free := 1; free <"},

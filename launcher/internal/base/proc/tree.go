@@ -169,7 +169,7 @@ func ReapOne(status *syscall.WaitStatus) (pid int, err error) {
 	return syscall.Wait4(-1, status, syscall.WNOHANG, nil)
 }
 
-// ReapWith is Reap with a stand-in for ReapOne.
+// ReapWith is Reap with another function in place of ReapOne.
 func ReapWith(reapOne func(*syscall.WaitStatus) (int, error), ended func(pid int, status syscall.WaitStatus)) (childrenLeft bool) {
 	for {
 		var status syscall.WaitStatus

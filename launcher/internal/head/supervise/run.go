@@ -79,6 +79,11 @@ func (r *run) placeOf(poolNode int) (node int, takesPart bool) {
 	return slices.BinarySearch(r.nodes, poolNode)
 }
 
+func (r *run) isUnfinishedOn(poolNode int) bool {
+	node, takesPart := r.placeOf(poolNode)
+	return takesPart && r.parts[node] != done
+}
+
 func (r *run) isLocale(id int) bool { return id >= 0 && id < len(r.nodeOf) }
 
 // exited returns an error if the agent cannot be right.

@@ -1,9 +1,9 @@
 package supervise
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"syscall"
 
@@ -28,9 +28,18 @@ func (rs *runs) nextNumber() wire.Run {
 	return rs.latest
 }
 
-func (rs *runs) oldestFirst() []*run {
-	return slices.SortedFunc(maps.Values(rs.live), func(a, b *run) int { return int(a.number - b.number) })
+// where returns the runs that match, oldest first.
+func (rs *runs) where(match func(*run) bool) (found []*run) {
+	for _, r := range rs.live {
+		if match(r) {
+			found = append(found, r)
+		}
+	}
+	slices.SortFunc(found, func(a, b *run) int { return cmp.Compare(a.number, b.number) })
+	return found
 }
+
+func (rs *runs) all() []*run { return rs.where(func(*run) bool { return true }) }
 
 func (rs *runs) contain(match func(*run) bool) bool {
 	for _, r := range rs.live {
@@ -190,12 +199,11 @@ func (s *Supervisor) lose(poolNode int, cause *exit.Error) {
 	if s.pool.lose(poolNode); !hadWork {
 		return
 	}
-	for _, r := range s.runs.oldestFirst() {
-		if node, takesPart := r.placeOf(poolNode); takesPart && r.parts[node] != done {
-			r.spoil(cause)
-			s.advancePart(r, node, done)
-			s.retireIfOver(r)
-		}
+	for _, r := range s.runs.where(func(r *run) bool { return r.isUnfinishedOn(poolNode) }) {
+		node, _ := r.placeOf(poolNode)
+		r.spoil(cause)
+		s.advancePart(r, node, done)
+		s.retireIfOver(r)
 	}
 }
 

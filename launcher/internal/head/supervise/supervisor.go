@@ -231,7 +231,7 @@ func (s *Supervisor) advance() {
 	if s.phase == working {
 		s.policy.advance()
 	}
-	if isOver := s.phase == ending || s.phase == working && !s.policy.mayStartMore(); isOver && len(s.runs.live) == 0 && !s.policy.awaitsRecords() {
+	if isIdle := len(s.runs.live) == 0 && !s.policy.awaitsRecords(); isIdle && (s.phase == ending || s.phase == working && !s.policy.mayStartMore()) {
 		s.flush()
 	}
 	if s.phase == closing && s.finish.transportClosed {

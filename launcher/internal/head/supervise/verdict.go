@@ -65,7 +65,11 @@ func (s *Supervisor) stop(cause error) {
 // fail ends the job for good.
 func (s *Supervisor) fail(cause error) {
 	s.stop(cause)
-	for _, r := range s.runs.oldestFirst() {
+	s.endRuns()
+}
+
+func (s *Supervisor) endRuns() {
+	for _, r := range s.runs.where(func(r *run) bool { return r.phase != terminated }) {
 		s.endRun(r)
 	}
 }
@@ -96,7 +100,7 @@ func (s *Supervisor) timeIsUp() {
 	s.stop(exit.Errorf(exit.TimeLimit, "the time limit of %v is reached; ending the job", s.config.TimeLimit))
 	s.verdict.interrupted = true
 	anyRan := false
-	for _, r := range s.runs.oldestFirst() {
+	for _, r := range s.runs.all() {
 		switch r.phase {
 		case running:
 			r.phase, anyRan = inspecting, true
@@ -114,9 +118,7 @@ func (s *Supervisor) inspected(number wire.Run) {
 	if r := s.runs.live[number]; r != nil {
 		s.endRun(r)
 	} else if number == wire.NoRun {
-		for _, r := range s.runs.oldestFirst() {
-			s.endRun(r)
-		}
+		s.endRuns()
 	}
 }
 
@@ -157,7 +159,7 @@ func (s *Supervisor) interrupt(cause error, hurry bool) {
 	if hurry {
 		request.Grace = 0
 	}
-	for _, r := range s.runs.oldestFirst() {
+	for _, r := range s.runs.all() {
 		r.terminate(request)
 	}
 }

@@ -31,8 +31,8 @@ type connection struct {
 	writer  *os.File // set while a goroutine writes the backlog
 }
 
-// watch takes over a socket.
-func (s *Server) watch(fd int) (*connection, error) {
+// adopt takes over a socket.
+func (s *Server) adopt(fd int) (*connection, error) {
 	err := os.ErrClosed
 	if !s.closed {
 		err = s.desk.set.Add(fd, 0)

@@ -37,7 +37,7 @@ func (s *Server) accept() {
 		return
 	}
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
-	c, err := s.watch(fd)
+	c, err := s.adopt(fd)
 	if err != nil {
 		s.failPMIx(err)
 		return

@@ -89,7 +89,7 @@ func (s *Server) Open(local int) (fd int, err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c, err := s.watch(ends[0])
+	c, err := s.adopt(ends[0])
 	if err != nil {
 		_ = unix.Close(ends[1])
 		return 0, err

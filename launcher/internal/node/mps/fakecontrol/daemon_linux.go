@@ -23,7 +23,7 @@ type client struct {
 
 func runDaemon() {
 	fmt.Println("Starting control daemon using socket", socketPath())
-	if os.Getenv("STANDIN_FAULT") == "start" {
+	if os.Getenv("FAKE_MPS_FAULT") == "start" {
 		fmt.Println("An instance of this daemon is already running")
 		os.Exit(1)
 	}
@@ -45,7 +45,7 @@ func (d *daemon) converse(peer net.Conn) {
 			return
 		}
 		words := strings.Fields(string(packet[:n]))
-		if words[0] == os.Getenv("STANDIN_FAULT") {
+		if words[0] == os.Getenv("FAKE_MPS_FAULT") {
 			time.Sleep(time.Hour)
 		}
 		fmt.Fprint(peer, ">", d.answer(words))

@@ -8,8 +8,8 @@
 //	fakecontrol plain TIME   does so too, and dies of USR1 as a program in C does
 //	fakecontrol query TIME   starts the driver for that long, but opens no context
 //
-// What happens is appended to the file "events" in the folder $STANDIN. A client
-// that dies with work in flight is noted as "corrupted". $STANDIN_FAULT may be
+// What happens is appended to the file "events" in the folder $FAKE_MPS. A client
+// that dies with work in flight is noted as "corrupted". $FAKE_MPS_FAULT may be
 // "start", or the name of a command that then never ends.
 package main
 
@@ -51,7 +51,7 @@ func must[T any](value T, err error) T {
 }
 
 func note(words ...any) {
-	events := must(os.OpenFile(filepath.Join(os.Getenv("STANDIN"), "events"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o666))
+	events := must(os.OpenFile(filepath.Join(os.Getenv("FAKE_MPS"), "events"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o666))
 	defer events.Close()
 	fmt.Fprintln(events, words...)
 }
@@ -83,7 +83,7 @@ func runClient(work time.Duration, withContext bool) {
 		exchange(daemon, fmt.Sprint("hello ", os.Getpid()))
 		defer fmt.Fprint(daemon, "goodbye")
 	}
-	device := must(os.OpenFile(filepath.Join(os.Getenv("STANDIN"), "nvidia-uvm"), os.O_CREATE|os.O_RDWR, 0o666))
+	device := must(os.OpenFile(filepath.Join(os.Getenv("FAKE_MPS"), "nvidia-uvm"), os.O_CREATE|os.O_RDWR, 0o666))
 	defer device.Close()
 	if withContext {
 		must(syscall.Mmap(int(device.Fd()), 0, 4096, syscall.PROT_READ, syscall.MAP_SHARED))
