@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 )
 
 // maxLine is more than the longest text and the most hosts take.
@@ -20,8 +21,8 @@ type contents struct {
 }
 
 // read checks every line. Unless a resume was asked for, it stops at the first entry.
-func read(file io.Reader, resume bool) (contents, error) {
-	lines := bufio.NewScanner(file)
+func read(file io.ReaderAt, resume bool) (contents, error) {
+	lines := bufio.NewScanner(io.NewSectionReader(file, 0, math.MaxInt64))
 	lines.Buffer(make([]byte, 64<<10), maxLine)
 	lines.Split(scanLinesWithEndings)
 	var c contents
@@ -45,6 +46,9 @@ func read(file io.Reader, resume bool) (contents, error) {
 			case !resume:
 				return c, errors.New("it has entries already; add --resume to skip the tasks that succeeded, or remove it to run them all again")
 			case entry.succeeded:
+				if found == nil { // growing it step by step would take twice the memory
+					found = make([]success, 0, countLines(file))
+				}
 				found = append(found, newSuccess(entry.text, entry.task))
 			}
 			hasEntries = true
@@ -59,6 +63,17 @@ func read(file io.Reader, resume bool) (contents, error) {
 	}
 	c.successes = newSuccesses(found)
 	return c, withoutPath(lines.Err())
+}
+
+// countLines leaves any error for the reading of those lines to report.
+func countLines(file io.ReaderAt) (count int) {
+	block := make([]byte, 64<<10)
+	for offset := int64(0); ; offset += int64(len(block)) {
+		n, err := file.ReadAt(block, offset)
+		if count += bytes.Count(block[:n], []byte("\n")); err != nil {
+			return count + 1
+		}
+	}
 }
 
 func scanLinesWithEndings(data []byte, atEOF bool) (advance int, line []byte, err error) {
