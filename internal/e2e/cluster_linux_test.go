@@ -104,3 +104,11 @@ func BenchmarkFourNodes(b *testing.B) {
 	compare(head, "--hosts", "n1,n2,n3,n4")
 	compare(inAllocation(b, head, "-N4", "--exclusive"), "--only", "golaunch,srun")
 }
+
+// BenchmarkTasksInAJob prints a farm's rate beside that of srun's steps.
+func BenchmarkTasksInAJob(b *testing.B) {
+	in := inAllocation(b, newCluster(b), "-N1", "--exclusive")
+	j := in.newJob(b).command(bin+"/golaunch-bench", "tasks", "--parts", "rate", "--only", "golaunch,srun", "--runs", "3")
+	j.patience = 10 * patience
+	fmt.Print(j.succeed())
+}
