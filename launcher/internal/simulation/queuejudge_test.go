@@ -53,7 +53,7 @@ func (q *queueJudge) mayStartMore() bool {
 func (q *queueJudge) take(e supervise.TasksRead) {
 	q.listEnded = e.Ended
 	for _, task := range e.Tasks {
-		if task.Locales = max(task.Locales, 1); task.Locales > len(q.simulation.partitions) {
+		if task.Locales = max(task.Locales, 1); task.Locales > len(q.partitions) {
 			task.Problem = "too large"
 		}
 		q.waiting = append(q.waiting, &judgedTask{Task: task})
@@ -87,7 +87,7 @@ func (q *queueJudge) holder(r *judgedRun) *judgedTask {
 }
 
 func (q *queueJudge) free() []spec.Partition {
-	return slices.DeleteFunc(slices.Clone(q.simulation.partitions), func(p spec.Partition) bool {
+	return slices.DeleteFunc(slices.Clone(q.partitions), func(p spec.Partition) bool {
 		return slices.ContainsFunc(q.holding, func(t *judgedTask) bool { return slices.Contains(t.partitions, p) })
 	})
 }
@@ -101,7 +101,7 @@ func (q *queueJudge) dequeue(id int) *judgedTask {
 	}
 	for _, earlier := range q.waiting[:at] {
 		q.seen["task passed"]++
-		if earlier.passed++; earlier.Problem == "" && earlier.Locales <= len(q.free()) || earlier.passed > len(q.simulation.partitions) {
+		if earlier.passed++; earlier.Problem == "" && earlier.Locales <= len(q.free()) || earlier.passed > len(q.partitions) {
 			q.failf("task %d passes task %d, which fits or has been passed too often", id, earlier.ID)
 		}
 	}
