@@ -128,6 +128,8 @@ func TestMailboxRefusals(t *testing.T) {
 	runOn(t, []int{0, 1}, 0, func(ctx context.Context, l *runtime.Locale) error {
 		assertError(errorOf(runtime.NewMailbox(ctx, l, func(int, []string) {})), "holds pointers")
 		assertError(errorOf(runtime.NewMailbox[int](ctx, l, nil)), "handle is nil")
+		nesting := must(runtime.NewMailbox(ctx, l, func(int, []int) { assertError(l.Barrier(ctx), "must not call a collective") }))
+		ok(errors.Join(nesting.Post(ctx, 0, 0), nesting.Close(ctx)))
 		var m *runtime.Mailbox[int]
 		m = must(runtime.NewMailbox(ctx, l, func(int, []int) { _ = m.Post(ctx, 1-l.ID, 0) }))
 		assertError(m.Post(ctx, 2, 0), "only the locales from 0 to 1")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	goruntime "runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -148,7 +149,10 @@ func computing() {
 		releaseAll()
 	} else {
 		compute()
+		expect(goruntime.GOMAXPROCS(0) == 2, "there is no thread for answering beside the computation")
 	}
+	check(l.Close())
+	expect(goruntime.GOMAXPROCS(0) == 1, "the thread for answering has stayed")
 }
 
 func withoutUCX() {

@@ -9,6 +9,7 @@ import (
 	"github.com/golaunch/golaunch/runtime/internal/comm/calls"
 	"github.com/golaunch/golaunch/runtime/internal/comm/collective"
 	"github.com/golaunch/golaunch/runtime/internal/comm/fabric"
+	"github.com/golaunch/golaunch/runtime/internal/comm/mailbox"
 	"github.com/golaunch/golaunch/runtime/internal/comm/match"
 	"github.com/golaunch/golaunch/runtime/internal/warn"
 )
@@ -108,6 +109,10 @@ func (s *Session) await(ctx context.Context) error {
 // Collective runs body while no other collective of the team does. Unless it only
 // exchanges parcels with neighbours, body must begin with Agree.
 func (s *Session) Collective(ctx context.Context, signature Signature, body func(*Round) error) error {
+	if mailbox.IsInHandler() {
+		return fmt.Errorf("%s on locale %d: a mailbox's handler must not call a collective, as the other locales cannot be in step with it; "+
+			"call it after Wait", signature.Name, s.ID)
+	}
 	return s.team.Run(ctx, signature, body)
 }
 

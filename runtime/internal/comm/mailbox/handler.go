@@ -37,10 +37,9 @@ func callHandler(handle func(int, []byte), next batch) { handle(next.from, next.
 
 // IsInHandler reports whether a mailbox's handler has called its caller. A handler
 // has no context that could say so, but the goroutine's stack does.
-func IsInHandler() bool {
-	if handlers.Load() == 0 {
-		return false
-	}
+func IsInHandler() bool { return handlers.Load() > 0 && stackHasHandler() }
+
+func stackHasHandler() bool {
 	entry := reflect.ValueOf(callHandler).Pointer()
 	var callers [64]uintptr
 	for skip := 0; ; skip += len(callers) {
