@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -187,16 +188,15 @@ func TestARecalledBufferIsNotReadAndCloseDeliversTheRest(t *testing.T) {
 	buffer := bytes.Repeat([]byte{1}, maxLoan)
 	taken := stall(sender, receiver, buffer)
 	clear(buffer)
-	closed := make(chan struct{})
+	var hasClosed atomic.Bool
 	go func() {
-		defer close(closed)
+		defer hasClosed.Store(true)
 		sender.Close()
 	}()
 	time.Sleep(20 * time.Millisecond) // a close that did not wait would be over
-	for deadline := time.Now().Add(10 * time.Second); len(heard.payloads) < taken && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(10 * time.Second); !hasClosed.Load() || len(heard.payloads) < taken && time.Now().Before(deadline); {
 		receiver.Poll()
 	}
-	<-closed
 	if ones := bytes.Count(heard.payloads, []byte{1}); len(heard.payloads) != taken || ones != taken {
 		t.Errorf("of %d bytes, %d came, and %d unchanged", taken, len(heard.payloads), ones)
 	}
