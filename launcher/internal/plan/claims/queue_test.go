@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,15 +17,19 @@ import (
 
 // line is the jobs of one node with four cores. Its tests run on synctest's clock.
 type line struct {
-	t    *testing.T
-	dir  string
-	node *topology.Node
+	t       *testing.T
+	dir     string
+	node    *topology.Node
+	waiters sync.WaitGroup
 }
 
 func inLine(t *testing.T, test func(*testing.T, *line)) {
 	synctest.Test(t, func(t *testing.T) {
 		node, _, _ := topology.Load("core:4")
-		test(t, &line{t, t.TempDir(), node})
+		l := &line{t: t, dir: t.TempDir(), node: node}
+		// The clock stops when the test returns, and a waiter may be asleep on a busy folder.
+		t.Cleanup(l.waiters.Wait)
+		test(t, l)
 	})
 }
 
@@ -42,12 +47,12 @@ func (l *line) join(ticket Ticket, cores int) *waitingJob {
 	answer, part := l.order(ticket, cores).Take(l.node)
 	job := &waitingJob{part, make(chan Answer, 1)}
 	l.t.Cleanup(part.Release)
-	go func() {
+	l.waiters.Go(func() {
 		for ; answer.Busy; answer = part.Retry() {
 			part.Await()
 		}
 		job.answers <- answer
-	}()
+	})
 	return job
 }
 
