@@ -9,16 +9,15 @@ package claims
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -234,7 +233,8 @@ func (c *Claim) write(folder *os.File, mine *record) error {
 	if err != nil || bytes.Equal(text, c.text) {
 		return err
 	}
-	name := strconv.Itoa(mine.PID) + "-" + rand.Text() + extension
+	// Not crypto/rand, which blocks on a machine that has just booted.
+	name := fmt.Sprintf("%d-%016x%s", mine.PID, rand.Uint64(), extension)
 	file, err := openAt(int(folder.Fd()), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 	if err != nil {
 		return err

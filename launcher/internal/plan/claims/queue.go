@@ -1,9 +1,9 @@
 package claims
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -20,7 +20,9 @@ import (
 type Ticket string
 
 // NewTicket returns the ticket of a job that arrives now.
-func NewTicket() Ticket { return Ticket(fmt.Sprintf("%020d-%.8s", time.Now().UnixNano(), rand.Text())) }
+func NewTicket() Ticket {
+	return Ticket(fmt.Sprintf("%020d-%08x", time.Now().UnixNano(), rand.Uint32()))
+}
 
 // stage is how far a job with a ticket has come. It is empty once the job has its room.
 type stage string
