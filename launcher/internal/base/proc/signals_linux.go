@@ -13,6 +13,10 @@ import (
 // signalLatency is ample time for a caught signal to reach its Go channel.
 const signalLatency = 50 * time.Millisecond
 
+// immediateContinue is how long a CONT takes that is sent right after its TSTP. It
+// must not fall into the microsecond in which raising the stop would discard it.
+const immediateContinue = time.Millisecond
+
 // StopSelf stops this process until it gets CONT, unless overtaken reports that
 // one has come. The calling goroutine must be locked to its thread.
 //
@@ -22,7 +26,8 @@ const signalLatency = 50 * time.Millisecond
 func StopSelf(overtaken func() bool) {
 	blocked := signalSet(unix.SIGTSTP)
 	_ = unix.PthreadSigmask(unix.SIG_BLOCK, blocked, nil)
-	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), unix.SIGTSTP)
+	time.Sleep(immediateContinue)
+	raiseStopUnlessContinued()
 	time.Sleep(signalLatency)
 	underShell := hasJobControl()
 	action := new(sigaction) // the default, which is to stop
@@ -35,6 +40,17 @@ func StopSelf(overtaken func() bool) {
 	caught := swapAction(unix.SIGTSTP, action)
 	_ = unix.PthreadSigmask(unix.SIG_UNBLOCK, blocked, nil)
 	swapAction(unix.SIGTSTP, caught)
+}
+
+// raiseStopUnlessContinued leaves a CONT alone that no thread has taken yet, since the
+// kernel would discard it for the stop. Only a blocked signal shows as pending.
+func raiseStopUnlessContinued() {
+	process, thread, cont := os.Getpid(), unix.Gettid(), signalSet(unix.SIGCONT)
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, cont, nil)
+	if !isPending(unix.SIGCONT) {
+		_ = unix.Tgkill(process, thread, unix.SIGTSTP)
+	}
+	_ = unix.PthreadSigmask(unix.SIG_UNBLOCK, cont, nil)
 }
 
 // hasJobControl reports whether an ancestor outside this process's group is in
