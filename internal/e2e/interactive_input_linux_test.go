@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/golaunch/golaunch/internal/testenv"
 )
@@ -134,6 +135,12 @@ func TestTSTPBetweenAttemptsRestoresTheTerminal(t *testing.T) {
 		check(t, os.RemoveAll(j.dir+"/ready"))
 		resume()
 		j.untilFiles("ready", 1)
+		// A worker that was already starting may have made the file. One
+		// more attempt shows that the launcher runs again.
+		check(t, os.RemoveAll(j.dir+"/ready"))
+		j.untilFiles("ready", 1)
+		// A TSTP right behind a CONT is taken to have come before it.
+		time.Sleep(50 * time.Millisecond)
 	}
 	j.signal(launcherRole, syscall.SIGTERM).wait()
 }
