@@ -28,13 +28,6 @@ func Handle(name string, handler Handler) bool {
 	return !taken
 }
 
-// Unhandle undoes Handle.
-func Unhandle(name string) {
-	handlers.Lock()
-	defer handlers.Unlock()
-	delete(handlers.byName, name)
-}
-
 // NewCall begins the request for a call. The caller appends about room bytes of
 // argument.
 func NewCall(name string, room int) []byte { return calls.NewRequest(name, room) }
