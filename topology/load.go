@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/golaunch/golaunch/internal/patherr"
 )
 
 // Limits of a topology file.
@@ -34,7 +35,7 @@ func Load(source string) (node *Node, warnings []string, err error) {
 		node, err = parseSynthetic(source)
 	default:
 		err = fmt.Errorf(`%w; give an hwloc XML file, a saved JSON file, a folder that holds sys/, `+
-			`or a description such as "pack:2 core:8 pu:2"`, withoutPath(err))
+			`or a description such as "pack:2 core:8 pu:2"`, patherr.Cause(err))
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("topology %.200q: %w", source, err)
@@ -48,22 +49,15 @@ func looksSynthetic(source string) bool {
 	return !strings.ContainsAny(source, "/.") && (strings.ContainsAny(source, ":[") || isDigits(strings.ReplaceAll(source, " ", "")))
 }
 
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
-}
-
 func loadFile(path string) (*Node, []string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, nil, withoutPath(err)
+		return nil, nil, patherr.Cause(err)
 	}
 	defer file.Close()
 	raw, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if err != nil {
-		return nil, nil, withoutPath(err)
+		return nil, nil, patherr.Cause(err)
 	}
 	if len(raw) > maxFileSize {
 		return nil, nil, fmt.Errorf("the file is larger than the limit of %d MiB", maxFileSize>>20)

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/golaunch/golaunch/internal/patherr"
 )
 
 // lockPatience lets a farm that was killed a moment ago finish dying.
@@ -93,7 +95,7 @@ func (l *Log) openFile(resume bool) (warnings []string, err error) {
 	l.size, l.successes = held.size, held.successes
 	if held.tornLine > 0 {
 		warnings = append(warnings, fmt.Sprintf("dropping line %d, which was cut short", held.tornLine))
-		err = withoutPath(l.file.Truncate(l.size))
+		err = patherr.Cause(l.file.Truncate(l.size))
 	}
 	if held.lacksEnding && err == nil {
 		err = l.write([]byte("\n"))
@@ -105,7 +107,7 @@ func cannotOpen(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%w; name a file that you can write, in a folder that exists", withoutPath(err))
+	return fmt.Errorf("%w; name a file that you can write, in a folder that exists", patherr.Cause(err))
 }
 
 // flock is replaced by a test, since its file systems all have locks.
@@ -144,7 +146,7 @@ func (l *Log) write(lines []byte) error {
 		return l.damage
 	}
 	written, err := l.file.Write(lines)
-	err = withoutPath(err)
+	err = patherr.Cause(err)
 	whole := bytes.LastIndexByte(lines[:written], '\n') + 1
 	l.size += int64(whole)
 	if whole < written && (l.isStream || l.file.Truncate(l.size) != nil) {
@@ -154,7 +156,7 @@ func (l *Log) write(lines []byte) error {
 }
 
 // Close gives up the lock. A network file system may report a failed write only now.
-func (l *Log) Close() error { return l.cannotWrite(withoutPath(l.file.Close())) }
+func (l *Log) Close() error { return l.cannotWrite(patherr.Cause(l.file.Close())) }
 
 func (l *Log) cannotWrite(err error) error {
 	switch {
@@ -164,12 +166,4 @@ func (l *Log) cannotWrite(err error) error {
 		return fmt.Errorf("cannot write the task log %q: %w; name a file to keep it in", l.path, err)
 	}
 	return fmt.Errorf("cannot write the task log %q: %w; once it can be written, go on with --resume", l.path, err)
-}
-
-// withoutPath drops the path from an error, for a message that names it already.
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+
+	"github.com/golaunch/golaunch/internal/patherr"
 )
 
 // maxLine is more than the longest text and the most hosts take.
@@ -62,7 +64,7 @@ func read(file io.ReaderAt, resume bool) (contents, error) {
 		return c, fmt.Errorf("line %d %w", number, notAnEntry("it is far too long"))
 	}
 	c.successes = newSuccesses(found)
-	return c, withoutPath(lines.Err())
+	return c, patherr.Cause(lines.Err())
 }
 
 // countLines leaves any error for the reading of those lines to report.
